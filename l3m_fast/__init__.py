@@ -1,0 +1,1 @@
+"""One-pass clustering of document and vector streams."""
