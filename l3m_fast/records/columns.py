@@ -1,0 +1,71 @@
+"""Whole columns through the converters: at once when uniform, else value by value."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from l3m_fast.records import values
+from l3m_fast.records.tables import Column
+
+Converter = Callable[[Any], Any]
+
+
+def absent(value: Any) -> bool:
+    """Whether a converted value leaves the role to the record's next field."""
+    return value is None or (type(value) is float and math.isnan(value)) or _empty(value)
+
+
+def _empty(value: Any) -> bool:
+    return type(value) is str and not value
+
+
+def unchanged(column: Column, convert: Converter) -> bool:
+    """Whether a string or id converter would return every value of `column` as it is."""
+    if not isinstance(column, list):
+        return False
+    kinds = set(map(type, column))
+    is_id = convert in (values.identifier, values.stream_key)
+    if is_id and kinds == {int}:
+        return True
+    if not kinds <= {str, type(None)} or (is_id and "" in column):
+        return False
+    joined = "".join(column if kinds == {str} else filter(None, column))
+    return joined.isascii() or (
+        convert is not values.stream_key and values.encodable(joined) is joined
+    )
+
+
+def uniform_numbers(column: Column) -> Column | None:
+    """`values.number` of a whole column if it holds only finite numbers and gaps, else None."""
+    if isinstance(column, np.ndarray):
+        plain = column.ndim == 1 and column.dtype.kind != "M"
+    else:
+        plain = set(map(type, column)) <= {int, float, type(None)}
+    with suppress(OverflowError):
+        if plain and not np.isinf(numbers := np.asarray(column, np.float64)).any():
+            return numbers
+    return None
+
+
+def each(column: Column, convert: Converter) -> tuple[list[Any], dict[int, str]]:
+    """Convert value by value; a bad one becomes None, and its row gets a message."""
+    if isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind != "M":
+        column = column.tolist()
+    converted, errors = [], {}
+    for row, value in enumerate(column):
+        try:
+            converted.append(None if value is None else convert(value))
+        except ValueError as error:
+            converted.append(None)
+            errors[row] = str(error)
+    return converted, errors
+
+
+def gaps(column: Column) -> list[int]:
+    """The rows of a converted column that are absent."""
+    if isinstance(column, np.ndarray):
+        return np.flatnonzero(np.isnan(column)).tolist() if column.ndim == 1 else []
+    return [row for row, value in enumerate(column) if absent(value)]

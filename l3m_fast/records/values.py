@@ -1,0 +1,128 @@
+"""One raw value to the text, id or number that it stands for.
+
+Each converter returns None (or NaN) for a missing value. For a bad one it raises a ValueError
+whose message continues the sentence "field 'x' ...".
+"""
+
+import math
+import reprlib
+import unicodedata
+from collections.abc import Mapping
+from datetime import date
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+
+from l3m_fast.records.names import follow
+
+NULL_CELLS = frozenset({"null", "NULL", "NaN", "nan", "\\N", "#N/A"})
+"""How databases, data frames and spreadsheets write a null in CSV."""
+NO_NUMBER = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "\\n", "<na>"})
+"""Words that mean "missing" where a number, time or vector should be, in lower case."""
+
+_NUMBERS = (int, float, Decimal, np.integer, np.floating)
+
+
+def missing(value: Any) -> bool:
+    """Whether `value` is None, NaN, or the null of NumPy or pandas."""
+    if isinstance(value, float | np.floating | np.datetime64):
+        return bool(value != value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def shown(value: Any) -> str:
+    """`value`, short enough for a message."""
+    short = reprlib.Repr()
+    short.maxstring = 60
+    return short.repr(value)
+
+
+def wrong_type(value: Any, expected: str) -> ValueError:
+    return ValueError(f"must be {expected}, not {type(value).__name__} {shown(value)}")
+
+
+def encodable(text: str) -> str:
+    """`text` without lone surrogates, as left by an export that cut an emoji in half."""
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text
+
+
+def prose(value: Any) -> str | None:
+    """A title or text."""
+    if isinstance(value, str):
+        return encodable(str.__str__(value))
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            raise ValueError("holds bytes that are not UTF-8") from None
+    if missing(value):
+        return None
+    raise wrong_type(value, "text")
+
+
+def word(value: Any) -> str | None:
+    """Any other string field, where a scalar stands for its text."""
+    if isinstance(value, str | bytes) or missing(value):
+        return prose(value)
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, _NUMBERS):
+        return str(_whole(value))
+    if isinstance(value, UUID | date | np.datetime64):
+        return str(value)
+    raise wrong_type(value, "text or a number")
+
+
+def party(value: Any) -> str | None:
+    """An author or source, which many APIs give as an object with a name."""
+    if isinstance(value, Mapping):
+        for name in ("screen_name", "username", "login", "name", "id"):
+            if (inner := follow(value, (name,))) is not None:
+                return word(inner)
+    return word(value)
+
+
+def identifier(value: Any) -> str | int | None:
+    """An id, as typed."""
+    if type(value) is int:
+        return value
+    if isinstance(value, bool | np.bool_):
+        raise wrong_type(value, "text or a number")
+    if isinstance(value, _NUMBERS) and not missing(value):
+        return _whole(value)
+    return word(value) or None
+
+
+def stream_key(value: Any) -> str | int | None:
+    """The value of the field that splits the input into streams."""
+    key = word(value) if isinstance(value, bool | np.bool_) else identifier(value)
+    return unicodedata.normalize("NFC", key) if isinstance(key, str) else key
+
+
+def _whole(value: Any) -> str | int:
+    """A data frame turns an integer column with a gap into floats: 7.0 is still 7."""
+    if isinstance(value, int | np.integer) or (math.isfinite(value) and value == int(value)):
+        return int(value)
+    return str(value)
+
+
+def number(value: Any) -> float:
+    """A numeric field, from a number or its text."""
+    if missing(value) or (isinstance(value, str) and value.strip().lower() in NO_NUMBER):
+        return math.nan
+    if not isinstance(value, (str, np.bool_, *_NUMBERS)):
+        raise wrong_type(value, "a number")
+    try:
+        result = float(value)
+    except (ValueError, OverflowError):
+        result = math.inf
+    if math.isinf(result):
+        raise ValueError(f"must be a finite number, not {shown(value)}")
+    return result
