@@ -1,0 +1,50 @@
+# Every chore sets up what it needs in .venv, so a fresh machine needs only Python 3.11+ and make.
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+# These two variables pin OpenBLAS to an older kernel, which would handicap the peers.
+BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest $(ARGS)
+
+.PHONY: help demo test lint format bench bench-wide dist clean
+
+help: ## List the chores
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+demo: $(VENV)/has-core ## Cluster a small fictional news feed and show its stories
+	@$(BIN)/python examples/demo.py
+
+test: $(VENV)/has-test ## Run the tests; ARGS="-k window" passes options to pytest
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/has-dev ## Check all code with ruff, and the source with strict mypy
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+format: $(VENV)/has-dev ## Format the code and sort its imports
+	$(BIN)/ruff check --select I --fix .
+	$(BIN)/ruff format .
+
+bench: $(VENV)/has-bench ## Time us beside the peers, into bench/results/; FILE=feed.jsonl times your own file
+	$(BENCH) $(if $(FILE),bench/speed_file.py --file="$(FILE)",bench/speed_table.py bench/speed_history.py)
+
+bench-wide: $(VENV)/has-bench ## Time other widths, lengths and rules, growth, memory and compiling (slow)
+	$(BENCH) bench/speed_wide.py bench/speed_footprint.py
+
+dist: $(VENV)/has-core ## Build a wheel into dist/
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
+
+clean: ## Remove .venv, caches and everything built
+	rm -rf $(VENV) build dist *.egg-info bench/results .benchmarks .mypy_cache .pytest_cache .ruff_cache
+	find . -name __pycache__ -prune -exec rm -rf {} +
+
+$(VENV)/ready:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11 ...")'
+	$(PYTHON) -m venv $(VENV)
+	@touch $@
+
+# has-core installs the package alone, and has-NAME its extra NAME too.
+$(VENV)/has-%: pyproject.toml | $(VENV)/ready
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e ".$(if $(filter core,$*),,[$*])"
+	@touch $@
