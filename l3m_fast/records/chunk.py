@@ -27,6 +27,8 @@ class Chunk:
     """Why a row could not be read. Such a row holds a placeholder."""
     cells: bool = False
     """Whether the values are untyped CSV cells, which can only spell a null as a word."""
+    progress: float | None = None
+    """The share of the whole input that ends with this chunk, where its size is known."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())) if self.columns else self.rows)

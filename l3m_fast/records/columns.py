@@ -33,6 +33,8 @@ def unchanged(column: Column, convert: Converter) -> bool:
     if not kinds <= {str, type(None)} or (is_id and "" in column):
         return False
     joined = "".join(column if kinds == {str} else filter(None, column))
+    if len(joined) > values.MAX_RECORD:
+        return False
     return joined.isascii() or (
         convert is not values.stream_key and values.encodable(joined) is joined
     )

@@ -33,6 +33,12 @@ def fold(name: str) -> str:
     return "".join(folded.replace("_", " ").replace("-", " ").split())
 
 
+def known_names(mapping: Mapping[str, str], key: str | None) -> set[str]:
+    """The folded names that tell a header from other rows."""
+    given = [name for name in (*mapping.values(), key) if name]
+    return set().union(map(fold, given), *_COMMON.values())
+
+
 def paths(wanted: str, names: Iterable[Any], mapping: Mapping[str, str]) -> list[Path]:
     """Where, among the fields `names`, to look for `wanted`, best first.
 

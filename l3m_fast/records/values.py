@@ -17,6 +17,9 @@ import numpy as np
 
 from l3m_fast.records.names import follow
 
+MAX_RECORD = 16 << 20
+"""The limit on a record's bytes in a file, and on a string's characters."""
+
 NULL_CELLS = frozenset({"null", "NULL", "NaN", "nan", "\\N", "#N/A"})
 """How databases, data frames and spreadsheets write a null in CSV."""
 NO_NUMBER = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "\\n", "<na>"})
@@ -56,10 +59,12 @@ def encodable(text: str) -> str:
 def prose(value: Any) -> str | None:
     """A title or text."""
     if isinstance(value, str):
+        if len(value) > MAX_RECORD:
+            raise ValueError(f"is over the limit of {MAX_RECORD:,} characters")
         return encodable(str.__str__(value))
     if isinstance(value, bytes):
         try:
-            return value.decode()
+            return prose(value.decode())
         except UnicodeDecodeError:
             raise ValueError("holds bytes that are not UTF-8") from None
     if missing(value):

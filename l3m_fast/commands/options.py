@@ -1,0 +1,130 @@
+"""Options that several commands share, and the objects that they describe."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from l3m_fast.records import ROLES
+from l3m_fast.records.times import DATE_ORDERS
+from l3m_fast.sources import FORMATS
+
+if TYPE_CHECKING:
+    from l3m_fast import Clusterer  # type: ignore[attr-defined,unused-ignore]
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Several click options as one decorator, listed in this order."""
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _mapping(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    mapping: dict[str, str] = {}
+    for pair in pairs:
+        role, equals, name = (part.strip() for part in pair.partition("="))
+        if not (role and equals):
+            raise click.BadParameter(f"write ROLE=NAME, such as text=body, not {pair!r}")
+        if mapping.setdefault(role.lower() if role.lower() in ROLES else role, name) != name:
+            raise click.BadParameter(f"the role {role!r} is given two fields")
+    return mapping
+
+
+def _encoding(ctx: click.Context, param: click.Parameter, name: str | None) -> str | None:
+    try:
+        "a".encode(name or "utf-8")
+    except LookupError:
+        raise click.BadParameter(f"unknown encoding {name!r}; try cp1252 or utf-16") from None
+    return name
+
+
+# Passes `format` and `encoding`.
+file_options = together(
+    click.option(
+        "--format",
+        type=click.Choice(list(FORMATS), case_sensitive=False),
+        help="The input's format.  [default: by its name, else jsonl]",
+    ),
+    click.option(
+        "--encoding", metavar="NAME", callback=_encoding, help="Text encoding.  [default: utf-8]"
+    ),
+)
+
+# Passes `key`, `fields` (a dict) and `date_order`, which make a records.Fields.
+field_options = together(
+    click.option("--key", metavar="FIELD", help="Cluster each value of this field separately."),
+    click.option(
+        "--field",
+        "fields",
+        metavar="ROLE=NAME",
+        multiple=True,
+        callback=_mapping,
+        help=f"Read a role ({', '.join(ROLES)}) from this field, such as text=payload.body.",
+    ),
+    click.option(
+        "--date-order", type=click.Choice(DATE_ORDERS), help="How to read a date like 03/04/2026."
+    ),
+)
+
+input_options = together(file_options, field_options)
+
+embed_option = click.option("--embed", metavar="NAME", help="Embed each text with this encoder.")
+threads_option = click.option(
+    "--threads", metavar="N", type=click.IntRange(min=1), help="Threads.  [default: all cores]"
+)
+
+model_options = together(
+    click.option(
+        "--model",
+        metavar="NAME|FILE",
+        help="A preset or a model file.  [default: vectors or news, by the first record]",
+    ),
+    click.option(
+        "--threshold",
+        metavar="T",
+        type=float,
+        help="Instead of a model: join the nearest earlier item if their cosine is above T.",
+    ),
+    click.option(
+        "--window", metavar="5000|7d", help="Link only to this many items, or this far back."
+    ),
+    click.option("--sample", is_flag=True, help="Draw each link from the model's distribution."),
+    click.option("--seed", metavar="N", type=int, default=0, help="For --sample.  [default: 0]"),
+    click.option(
+        "--granularity",
+        type=float,
+        default=0.0,
+        help="Above 0 makes clusters finer, below 0 coarser.  [default: 0]",
+    ),
+    embed_option,
+    threads_option,
+)
+
+
+def build_clusterer(
+    *,
+    model: str | None = None,
+    threshold: float | None = None,
+    date_order: str | None = None,
+    **settings: Any,
+) -> "Clusterer":
+    """The clusterer for `model_options` and `field_options`. Others, such as `state`, pass on."""
+    from l3m_fast import Clusterer, Model  # type: ignore[attr-defined,unused-ignore]
+
+    if model is not None and threshold is not None:
+        raise click.UsageError("give --model or --threshold, not both")
+    try:
+        clusterer = Clusterer(
+            model if threshold is None else Model.threshold(threshold), **settings
+        )
+    except ValueError as error:
+        raise click.UsageError(str(error)) from error
+    clusterer.fields.date_order = date_order
+    return clusterer

@@ -1,0 +1,200 @@
+"""CSV and TSV, as spreadsheets, databases and scripts write them."""
+
+import csv
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+from l3m_fast.records import Chunk
+from l3m_fast.records.names import fold, known_names
+from l3m_fast.records.values import MAX_RECORD
+from l3m_fast.sources.stream import TOO_LONG, Damaged, Stream, whole_lines
+
+MAX_COLUMNS = 16_384
+_HEADER_WITHIN = 20
+_NO_DELIMITER = "\x1f"
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+
+
+def read_table(stream: Stream) -> Iterator[Chunk]:
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD))
+    runs = (
+        None if run is None else run.decode("utf-8", "surrogateescape")
+        for run in whole_lines(stream.text_blocks())
+    )
+    table, rest = _find_header(stream, runs)
+    if table is None:
+        return
+    for run in chain(rest, runs):
+        if run is None:
+            yield table.feed(None)
+            yield Chunk([{}], lines=[table.line], errors={0: TOO_LONG})
+            table.line += 1
+        else:
+            yield table.feed(run)
+    yield table.feed(None)
+
+
+def _reader(lines: Any, delimiter: str, strict: bool = True) -> Any:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _find_header(stream: Stream, runs: Iterator[str | None]) -> tuple["_Table | None", list[str]]:
+    """The table that starts at the header, below any title rows, and the text after it."""
+    known = known_names(stream.fields.mapping, stream.fields.key)
+    delimiters = "\t,;|" if stream.format == "tsv" else ",;\t|"
+    rows: list[tuple[int, int, int, str, list[str]]] = []  # names known, cells filled, line, ...
+    lines: list[str] = []
+    dropped = 0
+    for run in runs:
+        if run is None:
+            raise Damaged(TOO_LONG)
+        if not rows and not run.strip():
+            dropped += run.count("\n") + 1
+            continue
+        start = len(lines)
+        lines += run.split("\n")
+        for at in range(start, len(lines)):
+            if len(rows) < _HEADER_WITHIN and lines[at].strip(delimiters + ' "'):
+                splits = [(d, next(_reader([lines[at]], d, strict=False))) for d in delimiters]
+                rated = [(*_rate(cells, known), at, d, cells) for d, cells in splits]
+                rows.append(max(rated, key=lambda row: row[:2]))
+        if len(rows) == _HEADER_WITHIN or len(lines) > 1000 or any(row[0] for row in rows):
+            break
+    if not rows:
+        return None, []
+    best = rows[0]
+    for row in rows[1:]:
+        # A row of data has no more cells than its header, so only a title gives way.
+        wider, as_wide = row[1] > best[1], row[1] >= best[1] or row[0] > 1
+        if (row[0] > best[0] and (wider or (as_wide and not best[0]))) or (
+            wider and best[1] == 1 and not best[0]
+        ):
+            best = row
+    *_, at, delimiter, header = best
+    if _NOT_TEXT.search(lines[at]):
+        raise Damaged(f"line {dropped + at + 1}: {stream.undecodable}")
+    if len(header) > MAX_COLUMNS:
+        raise Damaged(f"the table is over the limit of {MAX_COLUMNS:,} columns")
+    delimiter = delimiter if len(header) > 1 else _NO_DELIMITER
+    table = _Table(header, delimiter, dropped + at + 2, stream.undecodable)
+    return table, ["\n".join(lines[at + 1 :])] if lines[at + 1 :] else []
+
+
+def _rate(cells: list[str], known: set[str]) -> tuple[int, int]:
+    named = known.intersection(fold(cell) for cell in cells[:MAX_COLUMNS] if len(cell) < 100)
+    return len(named), sum(map(bool, cells))
+
+
+def _unique(header: list[str]) -> list[str]:
+    """Column names: trimmed, with one made up where it is blank or taken."""
+    names: dict[str, None] = {}
+    for number, cell in enumerate(header, 1):
+        name = cell.strip() or f"column_{number}"
+        while name in names:
+            name = f"{name}_{number}"
+        names[name] = None
+    return list(names)
+
+
+@dataclass
+class _Table:
+    """The rows under a header. `line` is the number of the first line not yet answered."""
+
+    header: list[str]
+    delimiter: str
+    line: int
+    undecodable: str
+    _open: list[str] = field(default_factory=list)
+    """The lines of a record whose quote is still open."""
+
+    def __post_init__(self) -> None:
+        self._names = _unique(self.header)
+        self._needed = max(at for at, cell in enumerate(self.header, 1) if cell)
+
+    def feed(self, run: str | None) -> Chunk:
+        """The records that the lines in `run` complete. None says that no more will follow."""
+        lines = [] if run is None else run.split("\n")
+        rows = None if self._open or run is None else self._all_plain(run, lines)
+        if rows is not None:
+            self.line += len(rows)
+            return self._chunk(rows, range(self.line - len(rows), self.line), {})
+        return self._one_by_one(self._open + [line + "\n" for line in lines], last=run is None)
+
+    def _all_plain(self, run: str, lines: list[str]) -> list[list[str]] | None:
+        """The rows, if each is one whole line with nothing odd about it."""
+        with suppress(csv.Error, UnicodeError):
+            run.isascii() or run.encode()
+            rows = list(_reader(lines, self.delimiter))
+            regular = len(rows) == len(lines) and set(map(len, rows)) == {len(self.header)}
+            if regular and all(map(any, rows)) and self.header not in rows and "\0" not in run:
+                return rows
+        return None
+
+    def _one_by_one(self, lines: list[str], last: bool) -> Chunk:
+        rows: list[list[str]] = []
+        numbers, errors = [], {}
+        width = len(self.header)
+        suspect = bool(_NOT_TEXT.search("".join(lines)))
+        answered = 0
+        for start, end, cells in self._records(lines, last):
+            answered = end
+            if cells is not None and (not any(cells) or cells == self.header):
+                continue
+            if why := self._fault(cells, lines[start:end], suspect):
+                errors[len(rows)] = why
+            if why or cells is None:
+                cells = []
+            rows.append(cells if len(cells) == width else (cells + [""] * width)[:width])
+            numbers.append(self.line + start)
+        self.line += answered
+        self._open = lines[answered:]
+        return self._chunk(rows, numbers, errors)
+
+    def _records(self, lines: list[str], last: bool) -> Iterator[tuple[int, int, list[str] | None]]:
+        """Each record's range of lines and its cells, which are None if its quotes are broken."""
+        at = 0
+        while at < len(lines):
+            base = at
+            reader = _reader(map(lines.__getitem__, range(base, len(lines))), self.delimiter)
+            try:
+                for cells in reader:
+                    yield at, base + reader.line_num, cells
+                    at = base + reader.line_num
+            except csv.Error as error:
+                unclosed = "end of data" in str(error)
+                if unclosed and not last and sum(map(len, lines[at:])) <= MAX_RECORD:
+                    return
+                # A stray quote must not swallow the rows below it: take each line alone.
+                stop = max(at + 1, base + reader.line_num - 1)
+                for alone in range(at, stop):
+                    yield alone, alone + 1, self._alone(lines[alone])
+                at = stop
+
+    def _alone(self, line: str) -> list[str] | None:
+        with suppress(csv.Error):
+            return list(next(_reader([line], self.delimiter)))
+        # A script that joins cells with no quoting leaves a headline's own quotes as they are.
+        cells = line.removesuffix("\n").split(self.delimiter)
+        paired = not any(cell.count('"') % 2 for cell in cells)
+        return cells if paired or self.delimiter == "\t" else None
+
+    def _fault(self, cells: list[str] | None, lines: list[str], suspect: bool) -> str | None:
+        if cells is None:
+            return "the row has a quote that is not closed, or is cut off"
+        if len(lines) > 1 and sum(map(len, lines)) > MAX_RECORD:
+            return TOO_LONG
+        if len(cells) < self._needed or any(cells[len(self.header) :]):
+            spread = f", over {len(lines)} lines," if len(lines) > 1 else ""
+            return f"the row{spread} has {len(cells)} cells, but the header has {self._needed}"
+        for name, cell in zip(self._names, cells if suspect else (), strict=False):
+            if _NOT_TEXT.search(cell):
+                return f"field {name!r}: {self.undecodable}"
+        return None
+
+    def _chunk(self, rows: list[list[str]], lines: Any, errors: dict[int, str]) -> Chunk:
+        columns = dict(zip(self._names, zip(*rows, strict=True), strict=False))
+        return Chunk(columns=columns, lines=lines, errors=errors, cells=True)

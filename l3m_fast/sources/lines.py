@@ -1,0 +1,115 @@
+"""Formats with one record a line: JSON Lines and plain text."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+import msgspec
+
+from l3m_fast.records import Chunk
+from l3m_fast.sources import json_document
+from l3m_fast.sources.json_document import MAX_DEPTH, TOO_DEEP, too_deep
+from l3m_fast.sources.stream import TOO_LONG, Stream, whole_lines
+
+_decode = msgspec.json.Decoder().decode
+# An array of records, or a record spread over lines, as `curl` and `jq` print them.
+_DOCUMENT = re.compile(rb"\s*(\[\s*\{|[\[{][ \t]*\n)")
+
+
+def read_json_lines(stream: Stream) -> Iterator[Chunk]:
+    blocks = stream.text_blocks()
+    first = next(blocks, b"")
+    blocks = chain([first], blocks)
+    if _DOCUMENT.match(first):
+        return json_document.read_json(stream, blocks)
+    return _read(stream, blocks, _all_json, _json)
+
+
+def read_plain_lines(stream: Stream) -> Iterator[Chunk]:
+    return _read(stream, stream.text_blocks(), _all_plain, _plain)
+
+
+def _read(
+    stream: Stream,
+    blocks: Iterator[bytes],
+    parse_all: Callable[[bytes], list[Any] | None],
+    parse: Callable[[str], Any],
+) -> Iterator[Chunk]:
+    """Parse a run of lines at once or, if any is blank or odd, one by one."""
+    number = 1
+    for run in whole_lines(blocks):
+        if run is None:
+            yield Chunk([{}], lines=[number], errors={0: TOO_LONG})
+            number += 1
+        elif rows := parse_all(run):
+            yield Chunk(rows, lines=range(number, number + len(rows)))
+            number += len(rows)
+        else:
+            yield _one_by_one(stream, run, number, parse)
+            number += run.count(b"\n") + 1
+
+
+def _one_by_one(stream: Stream, run: bytes, first: int, parse: Callable[[str], Any]) -> Chunk:
+    rows: list[Any] = []
+    numbers, errors = [], {}
+    for number, line in enumerate(run.split(b"\n") if run.strip() else (), first):
+        try:
+            # Files joined by `cat` bring their byte-order marks along.
+            if not (text := line.decode().removeprefix("\ufeff")) or text.isspace():
+                continue
+            rows.append(parse(text))
+        except ValueError as error:
+            errors[len(rows)] = (
+                stream.undecodable if isinstance(error, UnicodeError) else str(error)
+            )
+            rows.append({})
+        numbers.append(number)
+    return Chunk(rows, lines=numbers, errors=errors)
+
+
+def _all_json(run: bytes) -> list[Any] | None:
+    # Decoder.decode_lines would join a cut-off line to the next, and split a doubled one.
+    lines = run.split(b"\n")
+    with suppress(ValueError, RecursionError):
+        rows = list(map(_decode, lines))
+        if max(map(len, lines)) <= 2 * MAX_DEPTH or not any(
+            line.count(b"[") + line.count(b"{") > MAX_DEPTH and too_deep(row)
+            for line, row in zip(lines, rows, strict=True)
+        ):
+            return rows
+    return None
+
+
+def _json(line: str) -> Any:
+    try:
+        try:
+            record = _decode(line)
+        except ValueError:
+            # Python's own exports hold NaN and lone surrogates, which strict JSON forbids.
+            record = json.loads(line)
+    except RecursionError:
+        raise ValueError(TOO_DEEP) from None
+    except ValueError as error:
+        hint = "" if line.lstrip()[0] in '{["' else "; --format names another format, such as lines"
+        raise ValueError(json_document.not_json(error) + hint) from None
+    if len(line) > 2 * MAX_DEPTH and too_deep(record):
+        raise ValueError(TOO_DEEP)
+    return record
+
+
+def _all_plain(run: bytes) -> list[str] | None:
+    with suppress(UnicodeError):
+        text = run.decode()
+        rows = list(map(str.strip, text.split("\n")))
+        if all(rows) and "\0" not in text and "\ufeff" not in text:
+            return rows
+    return None
+
+
+def _plain(line: str) -> str:
+    if "\0" in line:
+        raise UnicodeError
+    return line.strip()

@@ -1,0 +1,167 @@
+"""One input's bytes: opened, unzipped, and taken in blocks as they arrive."""
+
+import codecs
+import errno
+import gzip
+import io
+import os
+import select
+import stat
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from l3m_fast.records import Fields
+from l3m_fast.records.values import MAX_RECORD
+
+STDIN = "-"
+BLOCK = 1 << 20
+TOO_LONG = f"the record is over the limit of {MAX_RECORD >> 20} MiB"
+
+
+class Damaged(ValueError):
+    """The rest of an input cannot be read."""
+
+
+@dataclass
+class Stream:
+    """An open input. `file` gives its content, and `raw` the bytes under any gzip."""
+
+    name: str
+    format: str
+    encoding: str | None
+    fields: Fields
+    file: Any
+    raw: Any
+    size: int | None
+
+    def progress(self) -> float:
+        """The share of a regular file that has been read."""
+        return min(1.0, self.raw.tell() / self.size) if self.size else 0.0
+
+    @property
+    def undecodable(self) -> str:
+        """The message for bytes that are not text."""
+        return (
+            f"the bytes are not {self.encoding or 'UTF-8'} text; "
+            "name the file's encoding with --encoding, such as cp1252 or utf-16"
+        )
+
+    def blocks(self, limit: int = BLOCK) -> Iterator[bytes]:
+        """The content in blocks. A pipe's block ends early where its backlog does."""
+        while True:
+            parts, size = [], 0
+            try:
+                with unzipping():
+                    while size < limit and (not size or self._has_backlog()):
+                        if not (part := self.file.read1(limit - size)):
+                            break
+                        parts.append(part)
+                        size += len(part)
+            except Damaged:
+                yield b"".join(parts)
+                raise
+            if size:
+                yield b"".join(parts)
+            if not part:
+                return
+
+    def _has_backlog(self) -> bool:
+        try:
+            return self.size is not None or bool(select.select([self.raw], [], [], 0)[0])
+        except (OSError, ValueError):  # not every system can poll a pipe
+            return False
+
+    def text_blocks(self) -> Iterator[bytes]:
+        """The content as UTF-8, unchecked, with "\\n" for line ends and no byte-order mark."""
+        blocks = self.blocks() if self.encoding is None else self._recoded(self.encoding)
+        head: bytes | None = b""
+        after_return = False
+        for block in blocks:
+            if head is not None:
+                head += block
+                if codecs.BOM_UTF8.startswith(head):
+                    continue
+                block, head = head.removeprefix(codecs.BOM_UTF8), None
+                # Lines cut at single bytes would be garbage, each with an error of its own.
+                if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or 0 in block[:4]:
+                    raise Damaged(self.undecodable)
+            if after_return:
+                block = block.removeprefix(b"\n")
+            after_return = block.endswith(b"\r")
+            if b"\r" in block:
+                block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            yield block
+
+    def _recoded(self, encoding: str) -> Iterator[bytes]:
+        # Bad bytes stay invalid in UTF-8, so that only their own record gets an error.
+        try:
+            for text in codecs.iterdecode(self.blocks(), encoding, "surrogateescape"):
+                yield text.encode("utf-8", "surrogatepass")
+        except UnicodeError:
+            raise Damaged(self.undecodable) from None
+
+
+@contextmanager
+def unzipping() -> Iterator[None]:
+    """Turn the ways in which reading gzip fails into `Damaged`."""
+    try:
+        yield
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise Damaged(f"the gzip data is cut off or damaged: {error}") from None
+
+
+def status_of(name: str) -> os.stat_result | None:
+    """`os.stat` of an input, or None for a standard input with no file behind it."""
+    try:
+        return os.stat(sys.stdin.fileno() if name == STDIN else name)
+    except io.UnsupportedOperation:
+        return None
+
+
+def size_of(name: str) -> int | None:
+    """An input's size, or None for a pipe. Raises OSError if it is not there."""
+    status = status_of(name)
+    if status and stat.S_ISDIR(status.st_mode):
+        raise IsADirectoryError(errno.EISDIR, "Is a directory; name the files in it", name)
+    return status.st_size if status and stat.S_ISREG(status.st_mode) else None
+
+
+@contextmanager
+def open_stream(name: str, format: str, encoding: str | None, fields: Fields) -> Iterator[Stream]:
+    """Open a file, or standard input for "-"."""
+    with ExitStack() as stack:
+        raw: Any = sys.stdin.buffer if name == STDIN else stack.enter_context(open(name, "rb"))
+        if not hasattr(raw, "peek"):
+            raw = io.BufferedReader(raw)
+            stack.callback(raw.detach)
+        zipped = raw.peek(2).startswith(b"\x1f\x8b")
+        file = stack.enter_context(gzip.GzipFile(fileobj=raw, mode="rb")) if zipped else raw
+        shown = "<stdin>" if name == STDIN else os.fsencode(name).decode(errors="replace")
+        yield Stream(shown, format, encoding, fields, file, raw, size_of(name))
+
+
+def whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes | None]:
+    """Runs of whole lines, without their last line end. None stands for one overlong line."""
+    parts: list[bytes] = []
+    size = 0
+    for block in blocks:
+        first, last = block.find(b"\n"), block.rfind(b"\n")
+        size += len(block) if first < 0 else first
+        if size > MAX_RECORD:
+            parts.clear()
+        if first < 0:
+            parts.append(block)
+            continue
+        if size <= MAX_RECORD:
+            yield b"".join([*parts, block[:last]])
+        else:
+            yield None
+            if first < last:
+                yield block[first + 1 : last]
+        parts, size = [block[last + 1 :]], len(block) - last - 1
+    if size:
+        yield b"".join(parts) if size <= MAX_RECORD else None
