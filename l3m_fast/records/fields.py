@@ -2,20 +2,19 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from l3m_fast.records import columns, times, values, vectors
+from l3m_fast.records.batch import Batch, Id, Wants
 from l3m_fast.records.chunk import Chunk
 from l3m_fast.records.columns import Converter, absent
 from l3m_fast.records.names import Path, follow, paths
 from l3m_fast.records.tables import Column
 from l3m_fast.records.view import View, as_record
 
-Id = str | int
 Record = tuple[Id | None, Id | None, list[str | None], list[float], NDArray[np.float32] | None]
 
 _MAX_LAYOUTS = 256
@@ -26,31 +25,6 @@ _STRINGS = {
     "author": values.party,
     "source": values.party,
 }
-
-
-@dataclass(frozen=True)
-class Wants:
-    """What a model reads, by role or field name. A record needs at least one of `content`."""
-
-    strings: tuple[str, ...] = ()
-    numbers: tuple[str, ...] = ()
-    vector: str | None = None
-    content: tuple[str, ...] = ()
-
-
-@dataclass
-class Batch:
-    """A chunk's wanted fields as columns. The rows in `errors` hold harmless placeholders."""
-
-    size: int
-    ids: list[Id | None] | None
-    keys: list[Id] | None
-    strings: list[list[str | None] | None]
-    numbers: NDArray[np.float64]
-    vectors: NDArray[np.float32] | None
-    errors: dict[int, str]
-    vectorless: Collection[int] = ()
-    """Rows whose zeros in `vectors` stand for no vector."""
 
 
 class _Slot(NamedTuple):

@@ -54,6 +54,7 @@ def paths(wanted: str, names: Iterable[Any], mapping: Mapping[str, str]) -> list
     taken = {fold(mapping[role]) for role in ("title", "text", "label") if role in mapping}
     if wanted in ("id", "label"):
         taken = set()
+    names = [name for name in names if fold(name) in _COMMON[wanted]]
     return [path for name in _COMMON[wanted] if name not in taken for path in _named(name, names)]
 
 

@@ -37,11 +37,11 @@ def vector(value: Any) -> NDArray[Any] | None:
 
 
 def _from_text(text: str) -> NDArray[Any]:
-    """A CSV cell: a JSON list, or numbers between spaces as NumPy prints them."""
+    """A CSV cell: a JSON list, or numbers between commas or, as NumPy prints them, spaces."""
     try:
         if "[" in text and "," in text:
             return np.array(_NUMBERS.decode(text))
-        return np.array(text.strip("[]{} ").replace(", ", " ").split(), np.float64)
+        return np.array(text.strip("[]{} ").split("," if "," in text else None), np.float64)
     except ValueError:
         raise wrong_type(text, "a list of numbers") from None
 

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain
-from typing import Any
+from functools import reduce
+from itertools import chain, islice, pairwise
+from typing import Any, NamedTuple
 
 from l3m_fast.records import Chunk
 from l3m_fast.records.names import fold, known_names
@@ -19,8 +20,13 @@ _NO_DELIMITER = "\x1f"
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 
+def allow_long_cells() -> None:
+    """Lift the csv module's own limit, 128 KB, above ours."""
+    csv.field_size_limit(max(csv.field_size_limit(), 8 * MAX_RECORD))
+
+
 def read_table(stream: Stream) -> Iterator[Chunk]:
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD))
+    allow_long_cells()
     runs = (
         None if run is None else run.decode("utf-8", "surrogateescape")
         for run in whole_lines(stream.text_blocks())
@@ -42,51 +48,64 @@ def _reader(lines: Any, delimiter: str, strict: bool = True) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
+class _Candidate(NamedTuple):
+    """A line that may be the header, split at the delimiter that suits it best."""
+
+    known: int
+    filled: int
+    at: int
+    delimiter: str
+    cells: list[str]
+
+    def outranks(self, above: "_Candidate") -> bool:
+        """A row of data fills no more cells than its header, so only a title gives way."""
+        if self.filled > above.filled:
+            return self.known > above.known or (above.filled == 1 and not above.known)
+        return not above.known and self.known >= (1 if self.filled == above.filled else 2)
+
+
+def _candidate(line: str, at: int, delimiters: str, known: set[str]) -> _Candidate:
+    splits = []
+    for delimiter in delimiters:
+        cells = next(_reader([line], delimiter, strict=False))
+        named = known.intersection(fold(cell) for cell in cells[:MAX_COLUMNS] if len(cell) < 100)
+        splits.append(_Candidate(len(named), sum(map(bool, cells)), at, delimiter, cells))
+    return max(splits, key=lambda split: (split.known, split.filled))
+
+
 def _find_header(stream: Stream, runs: Iterator[str | None]) -> tuple["_Table | None", list[str]]:
     """The table that starts at the header, below any title rows, and the text after it."""
     known = known_names(stream.fields.mapping, stream.fields.key)
     delimiters = "\t,;|" if stream.format == "tsv" else ",;\t|"
-    rows: list[tuple[int, int, int, str, list[str]]] = []  # names known, cells filled, line, ...
+    rows: list[_Candidate] = []
     lines: list[str] = []
     dropped = 0
     for run in runs:
         if run is None:
             raise Damaged(TOO_LONG)
-        if not rows and not run.strip():
-            dropped += run.count("\n") + 1
-            continue
+        if not rows:
+            dropped, lines = dropped + len(lines), []
         start = len(lines)
         lines += run.split("\n")
-        for at in range(start, len(lines)):
-            if len(rows) < _HEADER_WITHIN and lines[at].strip(delimiters + ' "'):
-                splits = [(d, next(_reader([lines[at]], d, strict=False))) for d in delimiters]
-                rated = [(*_rate(cells, known), at, d, cells) for d, cells in splits]
-                rows.append(max(rated, key=lambda row: row[:2]))
-        if len(rows) == _HEADER_WITHIN or len(lines) > 1000 or any(row[0] for row in rows):
+        filled = (at for at in range(start, len(lines)) if lines[at].strip(delimiters + ' "'))
+        for at in islice(filled, _HEADER_WITHIN - len(rows)):
+            rows.append(_candidate(lines[at], at, delimiters, known))
+        # A pipe's first record must not wait for more, once the header is plain to see.
+        plain = any(a.known > 1 or (a.known and a.filled == b.filled) for a, b in pairwise(rows))
+        if plain or len(rows) == _HEADER_WITHIN or (rows and len(lines) > 1000):
             break
     if not rows:
         return None, []
-    best = rows[0]
-    for row in rows[1:]:
-        # A row of data has no more cells than its header, so only a title gives way.
-        wider, as_wide = row[1] > best[1], row[1] >= best[1] or row[0] > 1
-        if (row[0] > best[0] and (wider or (as_wide and not best[0]))) or (
-            wider and best[1] == 1 and not best[0]
-        ):
-            best = row
-    *_, at, delimiter, header = best
-    if _NOT_TEXT.search(lines[at]):
-        raise Damaged(f"line {dropped + at + 1}: {stream.undecodable}")
-    if len(header) > MAX_COLUMNS:
+    header = reduce(lambda best, row: row if row.outranks(best) else best, rows)
+    number = dropped + header.at + 1
+    if _NOT_TEXT.search(lines[header.at]):
+        raise Damaged(f"line {number}: {stream.undecodable}")
+    if len(header.cells) > MAX_COLUMNS:
         raise Damaged(f"the table is over the limit of {MAX_COLUMNS:,} columns")
-    delimiter = delimiter if len(header) > 1 else _NO_DELIMITER
-    table = _Table(header, delimiter, dropped + at + 2, stream.undecodable)
-    return table, ["\n".join(lines[at + 1 :])] if lines[at + 1 :] else []
-
-
-def _rate(cells: list[str], known: set[str]) -> tuple[int, int]:
-    named = known.intersection(fold(cell) for cell in cells[:MAX_COLUMNS] if len(cell) < 100)
-    return len(named), sum(map(bool, cells))
+    delimiter = header.delimiter if len(header.cells) > 1 else _NO_DELIMITER
+    rest = lines[header.at + 1 :]
+    table = _Table(header.cells, delimiter, number + 1, stream.undecodable)
+    return table, ["\n".join(rest)] if rest else []
 
 
 def _unique(header: list[str]) -> list[str]:
@@ -113,7 +132,7 @@ class _Table:
 
     def __post_init__(self) -> None:
         self._names = _unique(self.header)
-        self._needed = max(at for at, cell in enumerate(self.header, 1) if cell)
+        self._needed = max((at for at, cell in enumerate(self.header, 1) if cell), default=1)
 
     def feed(self, run: str | None) -> Chunk:
         """The records that the lines in `run` complete. None says that no more will follow."""

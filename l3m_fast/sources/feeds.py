@@ -82,7 +82,7 @@ def _as_utf8(data: bytes, encoding: str | None) -> bytes:
     guessed = isinstance(
         result.get("bozo_exception"), CharacterEncodingOverride | CharacterEncodingUnknown
     )
-    if guessed and result["encoding"] != "utf-8":
+    if (guessed and result["encoding"] != "utf-8") or 0 in converted[:4]:
         raise Damaged(
             "the bytes are not in the feed's declared encoding; "
             "name the true one with --encoding, such as cp1252"

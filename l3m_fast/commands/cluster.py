@@ -1,0 +1,76 @@
+"""`l3m cluster`: read records, and write an answer for each."""
+
+import gc
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from l3m_fast import sinks, sources
+from l3m_fast.commands.options import build_clusterer, input_options, model_options
+from l3m_fast.commands.progress import Progress
+
+
+@click.command()
+@click.argument("inputs", metavar="[INPUT]...", nargs=-1, type=click.Path(allow_dash=True))
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, allow_dash=True, readable=False),
+    default=sinks.STDOUT,
+    help="Write to this .jsonl, .csv or .tsv file.  [default: JSON Lines on standard output]",
+)
+@click.option("--carry", is_flag=True, help="Add the input's own columns to each answer.")
+@input_options
+@model_options
+@click.option("-q", "--quiet", is_flag=True, help="Show no progress, hint or summary.")
+def cluster(
+    inputs: tuple[str, ...],
+    output: str,
+    carry: bool,
+    format: str | None,
+    encoding: str | None,
+    quiet: bool,
+    **settings: Any,
+) -> None:
+    """Assign each item of INPUT to a cluster, in one pass.
+
+    INPUT is JSON Lines, JSON, CSV, TSV, Parquet, .npy, plain lines or an RSS, Atom or JSON feed,
+    gzipped or not. Several are read in order. No INPUT, or -, is standard input.
+
+    A bad record gets an error line, the run goes on, and the exit status is 1.
+    """
+    try:
+        sinks.protect_inputs(output, [*(inputs or [sources.STDIN]), settings["model"] or ""])
+    except ValueError as error:
+        raise click.UsageError(str(error)) from error
+    if not inputs and sys.stdin.isatty():
+        click.echo("Reading standard input; end with Ctrl-D, or see l3m cluster --help.", err=True)
+    with (
+        _long_run(),
+        build_clusterer(**settings) as clusterer,
+        sinks.open_writer(output, keyed=settings["key"] is not None, carry=carry) as writer,
+        Progress(clusterer, settings["window"], quiet, output != sinks.STDOUT) as progress,
+    ):
+        for chunk in sources.read(inputs, format, encoding, clusterer.fields):
+            answers = clusterer.add_chunk(chunk)
+            writer.write(answers, chunk)
+            progress.update(answers, chunk)
+    progress.summarise()
+    sys.exit(1 if progress.errors else 0)
+
+
+@contextmanager
+def _long_run() -> Iterator[None]:
+    """Let a plain `kill` clean up as Ctrl-C does, and collect garbage once a chunk at most."""
+    handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+        signal.signal(signal.SIGTERM, handler)

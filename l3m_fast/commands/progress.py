@@ -1,0 +1,96 @@
+"""What `l3m cluster` says on standard error: progress, a hint, the first error, the summary."""
+
+import sys
+import time
+from typing import TYPE_CHECKING, Any, Self
+
+import click
+
+from l3m_fast.records import Chunk
+
+if TYPE_CHECKING:
+    from l3m_fast import Assignments, Clusterer  # type: ignore[attr-defined,unused-ignore]
+
+LONG_RUN = 300_000
+"""From about this many items, comparing each with all before it takes minutes."""
+
+
+class Progress:
+    """Counts a run's answers, and tells of them unless `quiet`. The first error is always told."""
+
+    def __init__(
+        self, clusterer: "Clusterer", window: str | None, quiet: bool, to_file: bool
+    ) -> None:
+        self.rows = self.errors = self.clusters = self.repeats = 0
+        self._clusterer, self._quiet = clusterer, quiet
+        self._may_hint = not quiet and window is None and clusterer.fields.key is None
+        self._started = time.perf_counter()
+        self._bar: Any = None
+        # Answers that scroll by on the same terminal are progress enough.
+        if not quiet and sys.stderr.isatty() and (to_file or not sys.stdout.isatty()):
+            from tqdm import tqdm
+
+            self._bar = tqdm(unit=" items", unit_scale=True, delay=1, leave=False)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def update(self, answers: "Assignments", chunk: Chunk) -> None:
+        if answers.errors and not self.errors:
+            row, why = min(answers.errors.items())
+            self._say(
+                f"Error: {chunk.source}, line {chunk.lines[row] if chunk.lines else row}: {why}"
+            )
+        self.rows += len(chunk)
+        self.errors += len(answers.errors)
+        self.repeats += int(answers.repeat.sum())
+        self.clusters += int((answers.new & ~answers.repeat).sum())
+        expected = round(self.rows / chunk.progress) if chunk.progress else None
+        if self._bar is not None:
+            self._bar.total = expected
+            self._bar.update(len(chunk))
+        model = self._clusterer.model
+        if self._may_hint and (expected or 0) >= LONG_RUN and model and model.window is None:
+            self._may_hint = False
+            self._say(
+                f"About {int(float(f'{expected:.2g}')):,} items, each compared with all before it, "
+                "will take long. --window (such as 50000 or 7d) or --key makes it shorter."
+            )
+
+    def summarise(self) -> None:
+        """One line on the run, after a warning for each --field that named no field."""
+        model, fields = self._clusterer.model, self._clusterer.fields
+        for role, name in fields.mapping.items():
+            if name and model and role not in fields.used and role != "label":
+                self._say(
+                    f"Warning: --field {role}={name} had no effect: no record has a value for "
+                    f"{name!r}, or the model does not read {role!r}."
+                )
+        if self._quiet:
+            return
+        oddities = [_count(self.repeats, "repeat"), _count(self.errors, "bad record")]
+        used = [
+            role if names == [role] else f"{role}={'|'.join(names)}"
+            for role, names in fields.used.items()
+        ]
+        parts = [
+            f"Clustered {_count(self.rows - self.errors, 'item')} into "
+            f"{_count(self.clusters, 'cluster')} in {time.perf_counter() - self._started:.1f} s",
+            ", ".join(text for text in oddities if not text.startswith("0")),
+            f"model {model.name}" if model else "",
+            f"fields {', '.join(used)}" if used else "",
+        ]
+        self._say("; ".join(filter(None, parts)))
+
+    def _say(self, message: str) -> None:
+        if self._bar is not None:
+            self._bar.clear()
+        click.echo(message, err=True)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,34 @@
+"""What a model asks of records, and the columns that it gets."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Id = str | int
+
+
+@dataclass(frozen=True)
+class Wants:
+    """What a model reads, by role or field name. A record needs at least one of `content`."""
+
+    strings: tuple[str, ...] = ()
+    numbers: tuple[str, ...] = ()
+    vector: str | None = None
+    content: tuple[str, ...] = ()
+
+
+@dataclass
+class Batch:
+    """A chunk's wanted fields as columns. The rows in `errors` hold harmless placeholders."""
+
+    size: int
+    ids: list[Id | None] | None
+    keys: list[Id] | None
+    strings: list[list[str | None] | None]
+    numbers: NDArray[np.float64]
+    vectors: NDArray[np.float32] | None
+    errors: dict[int, str]
+    vectorless: Collection[int] = ()
+    """Rows whose zeros in `vectors` stand for no vector."""

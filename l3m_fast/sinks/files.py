@@ -1,0 +1,56 @@
+"""Output files that appear whole or not at all, and never in place of an input."""
+
+import os
+import secrets
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from l3m_fast.sources.stream import status_of
+
+STDOUT = "-"
+
+
+def protect_inputs(output: str, inputs: Iterable[str]) -> None:
+    """Raise ValueError if `output` is one of `inputs`, under any name. "-" is a standard stream."""
+    try:
+        target = os.stat(sys.stdout.fileno() if output == STDOUT else output)
+    except OSError:
+        return
+    for name in inputs if stat.S_ISREG(target.st_mode) else ():
+        with suppress(OSError):
+            if (source := status_of(name)) and os.path.samestat(source, target):
+                shown = "standard input" if name == "-" else name
+                raise ValueError(f"the output would overwrite {shown}; write to another file")
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once the block has ended well."""
+    old = os.stat(path) if os.path.exists(path) else None
+    if old and (not stat.S_ISREG(old.st_mode) or os.fspath(path).startswith("/dev/std")):
+        with open(path, "ab") as device:
+            yield device
+        return
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.part")
+    try:
+        if old:
+            open(path, "ab").close()  # a rename would get past a read-only file
+        with open(draft, "xb") as file:
+            if old:
+                draft.chmod(stat.S_IMODE(old.st_mode))
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        if error.filename == str(draft):
+            error.filename = os.fspath(path)
+        raise
+    finally:
+        with suppress(OSError):
+            draft.unlink()
