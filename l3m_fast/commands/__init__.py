@@ -4,6 +4,7 @@ import importlib
 import logging
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -62,7 +63,28 @@ class _Commands(click.Group):
             logger.removeHandler(handler)
 
 
+def _show_version(ctx: click.Context, param: click.Parameter, asked: bool) -> None:
+    if not asked:
+        return
+    import tomllib
+    from importlib import metadata
+
+    try:
+        version = metadata.version("l3m-fast")
+    except metadata.PackageNotFoundError:  # `python cli.py` in a checkout that is not installed
+        project = Path(__file__).parents[2] / "pyproject.toml"
+        version = tomllib.loads(project.read_text("utf-8"))["project"]["version"]
+    click.echo(f"l3m {version}")
+    ctx.exit()
+
+
 @click.group("l3m", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="l3m-fast", prog_name="l3m")
+@click.option(
+    "--version",
+    is_flag=True,
+    expose_value=False,
+    callback=_show_version,
+    help="Show the version and exit.",
+)
 def main() -> None:
     """Cluster a stream of documents or vectors in one pass, under ids that never change."""

@@ -17,7 +17,7 @@ from l3m_fast.sources.stream import TOO_LONG, Damaged, Stream, whole_lines
 MAX_COLUMNS = 16_384
 _HEADER_WITHIN = 20
 _NO_DELIMITER = "\x1f"
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+_NOT_TEXT = re.compile("[\udc80-\udcff]")
 
 
 def allow_long_cells() -> None:
@@ -149,7 +149,7 @@ class _Table:
             run.isascii() or run.encode()
             rows = list(_reader(lines, self.delimiter))
             regular = len(rows) == len(lines) and set(map(len, rows)) == {len(self.header)}
-            if regular and all(map(any, rows)) and self.header not in rows and "\0" not in run:
+            if regular and all(map(any, rows)) and self.header not in rows:
                 return rows
         return None
 

@@ -29,7 +29,7 @@ def read_json_lines(stream: Stream) -> Iterator[Chunk]:
 
 
 def read_plain_lines(stream: Stream) -> Iterator[Chunk]:
-    return _read(stream, stream.text_blocks(), _all_plain, _plain)
+    return _read(stream, stream.text_blocks(), _all_plain, str.strip)
 
 
 def _read(
@@ -104,12 +104,6 @@ def _all_plain(run: bytes) -> list[str] | None:
     with suppress(UnicodeError):
         text = run.decode()
         rows = list(map(str.strip, text.split("\n")))
-        if all(rows) and "\0" not in text and "\ufeff" not in text:
+        if all(rows) and "\ufeff" not in text:
             return rows
     return None
-
-
-def _plain(line: str) -> str:
-    if "\0" in line:
-        raise UnicodeError
-    return line.strip()
