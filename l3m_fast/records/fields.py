@@ -17,6 +17,9 @@ from l3m_fast.records.view import View, as_record
 
 Record = tuple[Id | None, Id | None, list[str | None], list[float], NDArray[np.float32] | None]
 
+# A slot's index, where its value lies, its converter, and: is it a fallback, is it a string?
+_Step = tuple[int, str, Path, Converter, bool, bool]
+
 _MAX_LAYOUTS = 256
 _MAX_LISTED = 20
 _STRINGS = {
@@ -64,7 +67,7 @@ class Fields:
         self.width: int | None = None
         self.used: dict[str, list[str]] = {}
         self._wants: Wants | None = None
-        self._layouts: dict[tuple[Any, ...], list[tuple[int, Path, Converter]]] = {}
+        self._layouts: dict[tuple[Any, ...], list[_Step]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out what `_prepare` builds, so that a copy can go to a worker."""
@@ -128,11 +131,15 @@ class Fields:
         layout = self._layouts.get(tuple(record)) or self._layout(tuple(record))
         found = self._blank.copy()
         try:
-            for at, path, convert in layout:
-                if found[at] is None or absent(found[at]):
-                    value = record[path[0]] if len(path) == 1 else follow(record[path[0]], path[1:])
-                    if value is not None and (value := convert(value)) is not None:
-                        found[at] = value
+            for at, name, steps, convert, is_fallback, is_string in layout:
+                if is_fallback and not absent(found[at]):
+                    continue
+                value = follow(record[name], steps) if steps else record[name]
+                # Plain ASCII, the usual case, needs no call.
+                if (
+                    is_string and type(value) is str and value.isascii() and 0 < len(value) < 4096
+                ) or (value is not None and (value := convert(value)) is not None):
+                    found[at] = value
         except ValueError:
             raise self._error(record, wants) from None
         for at in self._content:
@@ -184,12 +191,14 @@ class Fields:
         self._layouts.clear()
         self._wants = wants
 
-    def _layout(self, names: tuple[Any, ...]) -> list[tuple[int, Path, Converter]]:
+    def _layout(self, names: tuple[Any, ...]) -> list[_Step]:
         """Where records with these field names hold each slot's value, best first."""
         layout = []
         for at, slot in enumerate(self._slots):
             for rank, path in enumerate(paths(slot.name, names, self.mapping)):
-                layout.append((at, path, slot.convert))
+                layout.append(
+                    (at, path[0], path[1:], slot.convert, rank > 0, at < self._strings.stop)
+                )
                 if not rank:
                     self._note(slot.name, path)
         if len(self._layouts) >= _MAX_LAYOUTS:

@@ -18,6 +18,7 @@ DATE_ORDERS = ("dmy", "mdy")
 _EPOCH, _NAIVE_EPOCH = datetime(1970, 1, 1, tzinfo=UTC), datetime(1970, 1, 1)
 # 1e11 seconds is the year 5138 and 1e11 milliseconds is 1973, so an epoch's size tells its unit.
 _UNITS = ((1e11, 1.0), (1e14, 1e3), (1e17, 1e6), (1e20, 1e9))
+_from_iso = datetime.fromisoformat
 _LONGEST = 100
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?")
 _COMPACT = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d)(\d{6})?")
@@ -38,7 +39,7 @@ def seconds(value: Any, order: str | None = None) -> float:
     if isinstance(value, str):
         if value[4:5] == "-":
             try:
-                return _since_epoch(datetime.fromisoformat(value))
+                return _since_epoch(_from_iso(value))
             except ValueError:
                 pass
         if len(value) > _LONGEST:
@@ -70,7 +71,7 @@ def uniform_seconds(column: Column) -> NDArray[np.float64] | None:
         if kinds <= {int, float, type(None)}:
             return _from_epochs(column)
         if kinds == {str} and {text[4:5] for text in column} == {"-"}:
-            moments = list(map(datetime.fromisoformat, column))
+            moments = list(map(_from_iso, column))
             epoch = _EPOCH if moments[0].tzinfo else _NAIVE_EPOCH
             spans = map(timedelta.total_seconds, [moment - epoch for moment in moments])
             return np.fromiter(spans, np.float64, len(column))
@@ -120,7 +121,7 @@ def _from_text(text: str, order: str | None) -> float:
     elif numeric := _YEAR_LAST.search(text):
         spelled = text.replace(numeric[0], _iso_date(numeric, order))
     with suppress(ValueError):
-        return _since_epoch(datetime.fromisoformat(spelled))
+        return _since_epoch(_from_iso(spelled))
     try:
         return _since_epoch(_from_words(spelled))
     except (ValueError, ArithmeticError):

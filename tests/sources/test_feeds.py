@@ -93,5 +93,5 @@ def test_content_that_names_a_file_is_not_opened(tmp_path):
 def test_visible_text():
     html = "a<br>b<style>p{}</style><ul><li>c</li><li>d&nbsp;&lt; e</li></ul><!-- f -->"
     assert visible_text(html) == "a b c d < e"
-    with pytest.raises(ValueError, match="limit"):
-        visible_text("<div>" * 100_000)
+    assert visible_text("<![x]>1 < 2 at AT&T") == "1 < 2 at AT&T"
+    assert visible_text("<div>" * 50_000 + "deep <a href='cut") == "deep"
