@@ -15,6 +15,7 @@ from l3m_fast.extras import MissingExtra
 # that name, which is imported only when it runs.
 COMMANDS = {
     "cluster": "Assign each item of a stream to a cluster.",
+    "evaluate": "Score assignments against gold labels.",
 }
 
 # What a shell reports for a program that these signals ended.
