@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 
 # These two variables pin OpenBLAS to an older kernel, which would handicap the peers.
-BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest $(ARGS)
+BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest -rsf --benchmark-quiet $(ARGS)
 
 .PHONY: help demo test lint format bench bench-wide dist clean
 
@@ -27,10 +27,10 @@ format: $(VENV)/has-dev ## Format the code and sort its imports
 	$(BIN)/ruff format .
 
 bench: $(VENV)/has-bench ## Time us beside the peers, into bench/results/; FILE=feed.jsonl times your own file
-	$(BENCH) $(if $(FILE),bench/speed_file.py --file="$(FILE)",bench/speed_table.py bench/speed_history.py)
+	$(BENCH) $(if $(FILE),bench/test_file.py --file="$(FILE)",bench/test_table.py bench/test_chart.py)
 
 bench-wide: $(VENV)/has-bench ## Time other widths, lengths and rules, growth, memory and compiling (slow)
-	$(BENCH) bench/speed_wide.py bench/speed_footprint.py
+	$(BENCH) bench/test_wide.py bench/test_footprint.py
 
 dist: $(VENV)/has-core ## Build a wheel into dist/
 	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
