@@ -1,1 +1,33 @@
 """One-pass clustering of document and vector streams."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from l3m_fast.clusterer import Clusterer
+    from l3m_fast.model import Model
+    from l3m_fast.results import Assignment, Assignments
+    from l3m_fast.tree import LeftLinkingTrees
+
+__all__ = ["Assignment", "Assignments", "Clusterer", "LeftLinkingTrees", "Model"]
+
+# Loaded on first use, so that `l3m --help` and the metrics need no Numba.
+_HOMES = {
+    "Assignment": "results",
+    "Assignments": "results",
+    "Clusterer": "clusterer",
+    "LeftLinkingTrees": "tree",
+    "Model": "model",
+    "metrics": None,
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'l3m_fast' has no attribute {name!r}")
+    module = import_module(f"l3m_fast.{_HOMES[name] or name}")
+    return getattr(module, name) if _HOMES[name] else module
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,164 @@
+"""Run a block through the stages: admit, encode, scan on many threads, and decide on one."""
+
+import itertools
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+
+from l3m_fast.engine.admit import admit
+from l3m_fast.engine.block import Core
+from l3m_fast.engine.compact import compact
+from l3m_fast.engine.jit import Floats, Ints, Vectors, entry
+from l3m_fast.engine.join import decide_join
+from l3m_fast.engine.lowering import release
+from l3m_fast.engine.plan import BEST, JOIN, VECTOR_COSINE
+from l3m_fast.engine.rules import decide_best, decide_rows
+from l3m_fast.engine.scan_rows import make_room, scan_all, scan_rows, vector_rows
+from l3m_fast.engine.scan_text import scan_text
+from l3m_fast.engine.scan_vectors import scan_vectors
+from l3m_fast.engine.screen import update_screens
+from l3m_fast.engine.text import encode_texts
+from l3m_fast.engine.vectors import encode_vectors
+
+Scan = Callable[[Core, int, int, int], None]
+"""Takes the core, a thread's number and a range of arrivals."""
+
+_SLICE = 128
+_THREADED = 1 << 15
+"""Arrivals times history below which waking a thread costs more than it saves."""
+
+
+@entry
+def _empty(core: Core) -> None:
+    release(core)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(256, thread_name_prefix="l3m")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def new_core(owner: object) -> Core:
+    """An empty core, freed with `owner`."""
+    core = Core.create()
+    _empty(core)  # compiled now, since the garbage collector must not
+    weakref.finalize(owner, _empty, core).atexit = False
+    return core
+
+
+def _vector_rows(core: Core, thread: int, start: int, stop: int) -> None:
+    vector_rows(core, thread, start, stop)
+    scan_rows(core, thread, start, stop)
+
+
+class Pipeline:
+    """Owns a core. Fill in `core.plan`, then call `prepare`."""
+
+    def __init__(self, threads: int) -> None:
+        self.core = new_core(self)
+        self.threads = threads
+        self.seen = 0
+
+    def prepare(self) -> None:
+        """Choose the stages that the plan needs; the others are never compiled."""
+        plan = self.core.plan
+        self.core.scratch.resize(self.threads)
+        lead = plan.signals[plan.lead].kind if plan.lead >= 0 else None
+        channels = plan.channels.view()
+        self._texts, self._late_texts = len(channels) > 0, not channels["linked"].all()
+        self._vectors = plan.vectors
+        self._windowed = plan.window < 1 << 60
+        self._rows = plan.rule not in (BEST, JOIN)
+        self._decide = {BEST: decide_best, JOIN: decide_join}.get(plan.rule, decide_rows)
+        self.scan: Scan
+        if self._rows:
+            self.scan = _vector_rows if lead == VECTOR_COSINE else scan_rows
+        elif (
+            lead is None
+            or plan.weights[plan.signals[plan.lead].offset] <= 0
+            or plan.ceiling > 1e300
+        ):
+            self.scan = scan_all
+        else:
+            self.scan = scan_vectors if lead == VECTOR_COSINE else scan_text
+
+    def take(self, data: bytes, numbers: Floats, vectors: Vectors, route: Ints) -> None:
+        """Admit a block, as `admit` describes, and encode what its scan needs."""
+        core = self.core
+        if self._windowed:
+            compact(core)
+        admit(core, data, numbers, vectors, route)
+        self.seen += len(route) >> 1
+        if self._texts:
+            encode_texts(core, True, 0, len(route) >> 1)
+        if self._vectors:
+            encode_vectors(core, vectors)
+            if self.scan is scan_vectors:
+                update_screens(core)
+
+    def finish(self, count: int) -> None:
+        """Scan and decide the `count` arrivals of the block."""
+        start = 0
+        while start < count:
+            stop = make_room(self.core, start) if self._rows else count
+            self.spread(start, stop, self.decide)
+            start = stop
+
+    def decide(self, start: int, stop: int) -> None:
+        """Decide some scanned arrivals, in order."""
+        if self._late_texts:
+            encode_texts(self.core, False, start, stop)
+        self._decide(self.core, start, stop)
+
+    def spread(self, start: int, stop: int, then: Callable[[int, int], None]) -> None:
+        """Scan a range of arrivals in slices, and call `then` on each in order.
+
+        Scan never reads what `then` writes, so this thread decides while the others scan ahead,
+        and helps them whenever it would have to wait.
+        """
+        core, scan, count = self.core, self.scan, stop - start
+        if self.threads == 1 or count < 8 or count * self.seen < _THREADED:
+            scan(core, 0, start, stop)
+            then(start, stop)
+            return
+        step = min(_SLICE, -(-count // (8 * self.threads)) * 4)
+        slices = [(at, min(at + step, stop)) for at in range(start, stop, step)]
+        scanned = [threading.Event() for _ in slices]
+        failures: list[BaseException] = []
+        tickets = itertools.count()
+
+        def scan_next(thread: int) -> bool:
+            ticket = next(tickets)
+            if ticket >= len(slices):
+                return False
+            try:
+                scan(core, thread, *slices[ticket])
+            except BaseException as failure:
+                failures.append(failure)
+            scanned[ticket].set()
+            return not failures
+
+        def work(thread: int) -> None:
+            while scan_next(thread):
+                pass
+
+        helpers = [_pool().submit(work, n) for n in range(1, min(self.threads, len(slices)))]
+        try:
+            for bounds, ready in zip(slices, scanned, strict=True):
+                while not ready.is_set() and scan_next(0):
+                    pass
+                if not failures:
+                    ready.wait()
+                if failures:
+                    raise failures[0]
+                then(*bounds)
+        finally:
+            tickets = itertools.count(len(slices))
+            wait([helper for helper in helpers if not helper.cancel()])

@@ -1,0 +1,105 @@
+"""A model and its settings, in the form that kernels read."""
+
+import numpy as np
+
+from l3m_fast.engine.memory import Struct, Vec
+
+BEST, MASS, SAMPLE, SUM, JOIN = range(5)
+"""Rules."""
+
+TEXT_COSINE, OVERLAP, VECTOR_COSINE, GAP, CURVE, NUMBER, SAME, PRESENT, LATEST, TABLE, GIVEN = (
+    range(11)
+)
+"""Kinds of signal; `signals.measure` defines each."""
+
+WORDS, GRAMS, SENTENCES = range(3)
+"""What a text channel takes as its terms."""
+
+PLAIN, HANDLE, NAMED, FILLED = range(4)
+"""How a value column is made: from a whole cell, from its letters and digits alone, from the names
+in a cell, or by the NAMED column before it."""
+
+POSITION, TIME = range(2)
+"""The first two number columns."""
+
+
+class Signal(Struct):
+    """One signal. It reads column or channel `left` of item i and `right` of item j; -1 is none."""
+
+    kind: int
+    left: int
+    right: int
+    left_count: int  # SAME compares this many adjacent columns; for TABLE, the codes on each side
+    right_count: int
+    offset: int  # of its weights
+    size: int  # of its weights; 0 for one that only gates others or only the join scorer reads
+    listed: bool  # in the model's own list, rather than there only to gate others
+    when: Vec[int]  # earlier signals that multiply it
+    unless: Vec[int]  # earlier signals whose complements multiply it
+
+
+class Channel(Struct):
+    """One way to turn a text into terms."""
+
+    text: int
+    unit: int
+    limit: int  # of the letters read
+    indexed: bool
+    sentences: int  # the channel that finds this one's boilerplate, or -1
+    linked: bool  # read by the link scorer
+    centroids: bool
+
+
+class Column(Struct):
+    """One hashed value per item."""
+
+    kind: int
+    cell: int
+    number: int  # two number columns, for the next and since the last item with the value; or -1
+
+
+class Network(Struct):
+    """The join rule's cluster scorer: one hidden layer of rectified units."""
+
+    inputs: int
+    low: Vec[np.float32]  # inputs are clipped to the range seen in training
+    high: Vec[np.float32]
+    first: Vec[np.float32]  # (inputs + 1, units), the biases last
+    second: Vec[np.float32]  # (units + 1,)
+    calibration: Vec[float]  # slope and intercept on the log odds: of joining, then of starting
+
+
+class Plan(Struct):
+    rule: int
+    gamma: float
+    seed: int
+    dummy: float  # the score that a link or cluster must beat
+    weights: Vec[float]  # the constant's first
+    signals: Vec[Signal]
+    linked: int  # signals that the link scorer needs; the rest are the join scorer's
+
+    shortlist: int
+    floor: float  # links at or below it are not listed
+    lead: int  # the cosine signal that a scan computes in bulk, or -1
+    ceiling: float  # the most that the constant and all other signals can add
+    candidates: int
+    recent: int  # latest members of a candidate that the join scorer looks at
+    network: Network
+    copies: float  # seconds within which a copy joins its original; negative for never
+
+    window: int
+    duration: float
+
+    cells: int
+    content: Vec[int]  # cells that make an item a copy
+    identity: Vec[int]  # further cells that make it a repeat
+    texts: Vec[Vec[int]]  # the cells of each text
+    channels: Vec[Channel]
+    columns: Vec[Column]
+    inputs: int  # number columns that come with the input, from TIME on
+    numbers: int
+    label: int  # value column, or -1
+    content_only: bool  # an item with no content has no links
+    vectors: bool
+    width: int  # padded to a multiple of 8; 0 until the first vector comes
+    background: bool  # the vector cosine is rescaled by the item's mean cosine to the history

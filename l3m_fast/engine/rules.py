@@ -1,0 +1,101 @@
+"""The rules that decide from link scores alone: best, mass, sample and sum."""
+
+import math
+
+from l3m_fast.engine.block import COPY, FRESH, Arrival, Block, Core
+from l3m_fast.engine.clusters import answer, keep_option, leave
+from l3m_fast.engine.jit import entry, kernel
+from l3m_fast.engine.memory import Vec
+from l3m_fast.engine.numeric import uniform
+from l3m_fast.engine.plan import SAMPLE, SUM
+from l3m_fast.engine.stream import Stream
+
+_OPTIONS = 4
+"""Clusters kept for an explanation."""
+
+
+@kernel
+def _open(stream: Stream, arrival: Arrival) -> int:
+    """Expire what an arrival no longer sees, and return the link that it has already, or -1."""
+    if arrival.state > COPY:
+        return -1
+    while stream.expired < stream.items[arrival.item].first:
+        leave(stream)
+    return arrival.original
+
+
+@entry
+def decide_best(core: Core, start: int, stop: int) -> None:
+    """Join the cluster of the best link; the floor has kept out those that lose to the dummy."""
+    block = core.block
+    for index in range(start, stop):
+        arrival = block.arrivals[index]
+        stream, first = core.streams[arrival.stream], index * core.plan.shortlist
+        link = _open(stream, arrival)
+        if arrival.links:
+            link = block.links[first].item
+        for at in range(first, first + arrival.links if block.keep_options else first):
+            keep_option(block, stream, index, block.links[at].item, block.links[at].score)
+        answer(core, index, link, 1.0)
+
+
+@kernel
+def _heaviest(block: Block, stream: Stream, arrival: Arrival, totals: Vec[float]) -> int:
+    """The best link into a cluster with the largest total; -1 if all totals are minus infinity."""
+    top = -math.inf
+    for slot in range(len(totals)):
+        top = totals[slot] if totals[slot] > top and stream.clusters[slot].size else top
+    low = stream.items[arrival.item].first - stream.base
+    link, best = -1, -math.inf
+    for j in range(low, arrival.item if top > -math.inf else low):
+        if totals[int(stream.slots[j])] == top and block.scores[arrival.scores + j - low] >= best:
+            link, best = j, block.scores[arrival.scores + j - low]
+    return link
+
+
+@kernel
+def _draw(masses: Vec[float], start: int, stop: int, point: float) -> int:
+    """The link on whose mass `point` falls, counted from `start`; the dummy's lies past them."""
+    for at in range(start, stop):
+        point -= masses[at]
+        if point < 0:
+            return at - start
+    return -1
+
+
+@entry
+def decide_rows(core: Core, start: int, stop: int) -> None:
+    plan, block, totals = core.plan, core.block, core.scratch[0].masses
+    row = block.scores if plan.rule == SUM else block.masses
+    for index in range(start, stop):
+        arrival = block.arrivals[index]
+        stream, i = core.streams[arrival.stream], arrival.item
+        link, probability = _open(stream, arrival), 1.0
+        if arrival.state == FRESH:
+            low = stream.items[i].first - stream.base
+            at = arrival.scores - low
+            totals.stretch(0)
+            totals.resize(len(stream.clusters))
+            whole = dummy = row[at + i]
+            for j in range(low, i):
+                totals[int(stream.slots[j])] += row[at + j]
+                whole += row[at + j]
+            if plan.rule == SAMPLE:
+                link = _draw(row, at + low, at + i, whole * uniform(plan.seed, stream.base + i))
+                link += low if link >= 0 else 0
+            else:
+                link = _heaviest(block, stream, arrival, totals)
+                link = link if link >= 0 and totals[int(stream.slots[link])] > dummy else -1
+            if plan.rule != SUM:
+                probability = min(
+                    (dummy if link < 0 else totals[int(stream.slots[link])]) / whole, 1.0
+                )
+            for _ in range(_OPTIONS if block.keep_options else 0):
+                other = _heaviest(block, stream, arrival, totals)
+                if other >= 0:
+                    total = totals[int(stream.slots[other])]
+                    keep_option(
+                        block, stream, index, other, total if plan.rule == SUM else total / whole
+                    )
+                    totals[int(stream.slots[other])] = -math.inf
+        answer(core, index, link, probability)

@@ -1,0 +1,158 @@
+"""Score every link: as whole rows, or for the best links when nothing can be ruled out."""
+
+import math
+
+from l3m_fast.engine.block import COPY, FRESH, Block, Core, Scratch
+from l3m_fast.engine.instructions import dots
+from l3m_fast.engine.jit import entry, kernel
+from l3m_fast.engine.memory import Vec
+from l3m_fast.engine.numeric import exp, inverse
+from l3m_fast.engine.plan import SUM, TEXT_COSINE, VECTOR_COSINE, Plan
+from l3m_fast.engine.scan_text import accumulate, clear
+from l3m_fast.engine.shortlist import CHUNK, offer_range
+from l3m_fast.engine.signals import refocus, score, text_cosine
+from l3m_fast.engine.stream import Stream
+from l3m_fast.engine.table import start_of
+from l3m_fast.engine.vectors import cosine, normalised
+
+_ROOM = 1 << 20
+"""Scores held at once, unless a few rows are longer."""
+
+
+@entry
+def scan_all(core: Core, thread: int, start: int, stop: int) -> None:
+    """Fill the shortlists of some arrivals by scoring their whole histories."""
+    work = core.scratch[thread]
+    refocus(core.plan, work)
+    for index in range(start, stop):
+        arrival = core.block.arrivals[index]
+        if arrival.state == FRESH:
+            stream = core.streams[arrival.stream]
+            low = stream.items[arrival.item].first - stream.base
+            offer_range(core, work, index, low, arrival.high)
+
+
+@kernel
+def text_row(plan: Plan, stream: Stream, work: Scratch, i: int, row: Vec[float], at: int) -> None:
+    """Write item i's lead cosines with its history, through the index, from `row[at]` on."""
+    text, low = stream.texts[plan.signals[plan.lead].left], stream.items[i].first - stream.base
+    if len(work.dots) < i:
+        work.dots.resize(i)
+    work.touched.stretch(0)
+    for place in range(start_of(text.ends, i), text.ends[i]):
+        accumulate(text, work, place, low, i)
+    for j in range(low, i):
+        row[at + j - low] = text_cosine(int(work.dots[j]))
+    clear(work)
+
+
+@kernel
+def score_row(
+    plan: Plan, stream: Stream, work: Scratch, i: int, row: Vec[float], at: int, known: bool
+) -> None:
+    """Write item i's scores from `row[at]` on; with `known`, its lead cosines are there."""
+    pairs, low = work.pairs, stream.items[i].first - stream.base
+    for start in range(low, i, CHUNK):
+        size, out = i - start if i - start < CHUNK else CHUNK, at + start - low
+        pairs.items.stretch(size)
+        pairs.known.stretch(size if known else 0)
+        for pair in range(size):
+            pairs.items[pair] = start + pair
+        for pair in range(len(pairs.known)):
+            pairs.known[pair] = row[out + pair]
+        score(plan, stream, work, i)
+        for pair in range(size):
+            row[out + pair] = pairs.scores[pair]
+
+
+@kernel
+def _is_quartet(block: Block, index: int, stop: int) -> bool:
+    if index + 4 > stop or block.arrivals[index + 3].stream != block.arrivals[index].stream:
+        return False
+    fresh = True
+    for member in range(index, index + 4):
+        fresh &= block.arrivals[member].state == FRESH
+    return fresh
+
+
+@kernel
+def _vector_rows(core: Core, work: Scratch, index: int, count: int, start: int, stop: int) -> None:
+    """Write the cosines of one arrival, or four adjacent ones, with the items in a range."""
+    block, width, i = core.block, core.plan.width, core.block.arrivals[index].item
+    stream = core.streams[block.arrivals[index].stream]
+    dense, products = stream.dense, work.floats
+    shared = max(start, stream.items[i + count - 1].first - stream.base)
+    quads = max(min(stop, i) - shared, 0) >> 2 if count == 4 else 0
+    products.stretch(16 * quads)
+    for quad in range(quads):
+        rows = dense.rows.address((shared + 4 * quad) * width)
+        dots(dense.rows.address(i * width), rows, width, products.address(16 * quad))
+    for member in range(count):
+        low = stream.items[i + member].first - stream.base
+        at, square = block.arrivals[index + member].scores - low, dense.squares[i + member]
+        for j in range(max(start, low), min(stop, i + member)):
+            if shared <= j < shared + 4 * quads:
+                product = products[4 * ((j - shared & ~3) + member) + (j - shared & 3)]
+                block.scores[at + j] = normalised(product, square, dense.squares[j])
+            else:
+                block.scores[at + j] = cosine(dense, width, i + member, j)
+
+
+@entry
+def vector_rows(core: Core, thread: int, start: int, stop: int) -> None:
+    """Write some arrivals' vector cosines, a cache's worth of history at a time."""
+    block, step, longest = core.block, (1 << 15) // (core.plan.width + 1) + 4 & ~3, 0
+    for index in range(start, stop):
+        longest = max(longest, block.arrivals[index].item)
+    for low in range(0, longest, step):
+        index = start
+        while index < stop:
+            count = 4 if _is_quartet(block, index, stop) else 1
+            if block.arrivals[index].state == FRESH:
+                _vector_rows(core, core.scratch[thread], index, count, low, low + step)
+            index += count
+
+
+@kernel
+def top_of(row: Vec[float], start: int, stop: int, top: float) -> float:
+    for at in range(start, stop):
+        top = row[at] if row[at] > top else top
+    return top
+
+
+@entry
+def make_room(core: Core, start: int) -> int:
+    """Lay out the rows of as many arrivals as fit, from `start` on, and return where they end."""
+    block, size, stop = core.block, 0, start
+    while stop < len(block.arrivals) and (size < _ROOM or stop - start < 16):
+        arrival = block.arrivals[stop]
+        arrival.scores = size
+        if arrival.state <= COPY:
+            stream = core.streams[arrival.stream]
+            size += stream.base + arrival.item - stream.items[arrival.item].first + 1
+        stop += 1
+    block.scores.stretch(size)
+    block.masses.stretch(size)
+    return stop
+
+
+@entry
+def scan_rows(core: Core, thread: int, start: int, stop: int) -> None:
+    """Fill some arrivals' rows of scores and masses, each with the dummy's at its end."""
+    plan, block, work = core.plan, core.block, core.scratch[thread]
+    refocus(plan, work)
+    kind = plan.signals[plan.lead].kind if plan.lead >= 0 else -1
+    for index in range(start, stop):
+        arrival = block.arrivals[index]
+        if arrival.state != FRESH:
+            continue
+        stream, i, at = core.streams[arrival.stream], arrival.item, arrival.scores
+        if kind == TEXT_COSINE:
+            text_row(plan, stream, work, i, block.scores, at)
+        score_row(plan, stream, work, i, block.scores, at, 0 <= kind <= VECTOR_COSINE)
+        end = at + stream.base + i - stream.items[i].first + 1
+        block.scores[end - 1] = plan.dummy
+        if plan.rule != SUM:
+            top, scale = top_of(block.scores, at, end, -math.inf), inverse(plan.gamma)
+            for place in range(at, end):
+                block.masses[place] = exp((block.scores[place] - top) * scale)

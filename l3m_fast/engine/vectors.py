@@ -1,0 +1,114 @@
+"""Store vectors, and take their exact cosines."""
+
+import math
+
+import numpy as np
+
+from l3m_fast.engine.block import COPY, Core
+from l3m_fast.engine.instructions import dot
+from l3m_fast.engine.jit import Vectors, entry, kernel, unordered_kernel
+from l3m_fast.engine.lowering import copy
+from l3m_fast.engine.memory import Vec
+from l3m_fast.engine.numeric import nearest
+from l3m_fast.engine.plan import Plan
+from l3m_fast.engine.stream import UNIT, Dense, Stream
+
+HIGHEST_BACKGROUND = 0.85
+"""A stream more alike than this is taken to be about one thing, not to have a high background."""
+
+
+@kernel
+def normalised(product: float, left: float, right: float) -> float:
+    """A cosine, from a dot product and two squared norms. A copy's is exactly 1."""
+    value = product / math.sqrt(left * right) if left * right > 0 else 0.0
+    return value if value < 1 else 1.0
+
+
+@kernel
+def cosine(dense: Dense, width: int, i: int, j: int) -> float:
+    product = dot(dense.rows.address(i * width), dense.rows.address(j * width), width)
+    return normalised(product, dense.squares[i], dense.squares[j])
+
+
+@kernel
+def whole_unit(dense: Dense, width: int, item: int, unit: Vec[float]) -> None:
+    """An item's direction as whole numbers, of length about UNIT."""
+    scale = UNIT / math.sqrt(dense.squares[item]) if dense.squares[item] else 0.0
+    unit.stretch(width)
+    for at in range(width):
+        unit[at] = nearest(float(dense.rows[item * width + at]) * scale)
+
+
+@unordered_kernel
+def whole_dot(left: Vec[float], right: Vec[float]) -> float:
+    total = 0.0
+    for at in range(min(len(left), len(right))):
+        total += left[at] * right[at]
+    return total
+
+
+@kernel
+def add_scaled(total: Vec[float], part: Vec[float], factor: float) -> None:
+    total.resize(len(part))
+    for at in range(len(part)):
+        total[at] += factor * part[at]
+
+
+@kernel
+def background(plan: Plan, stream: Stream, item: int) -> float:
+    """The cosine that counts as no likeness for an item: its mean one to the history, or 0."""
+    if not plan.background:
+        return 0.0
+    live = stream.base + item - stream.items[item].first
+    mean = stream.dense.backgrounds[item] / (live + 1)
+    return 0.0 if mean < 0 else mean if mean < HIGHEST_BACKGROUND else HIGHEST_BACKGROUND
+
+
+@kernel
+def forget_vectors(plan: Plan, stream: Stream, first: int, unit: Vec[float]) -> None:
+    """Take the items before serial `first` out of the total."""
+    dense = stream.dense
+    if plan.background:
+        for item in range(dense.expired - stream.base, first - stream.base):
+            whole_unit(dense, plan.width, item, unit)
+            add_scaled(dense.total, unit, -1)
+    dense.expired = first
+
+
+@kernel
+def add_vector(plan: Plan, stream: Stream, address: int, size: int) -> None:
+    """Append the `size` float32 at an address as the next row."""
+    dense, item = stream.dense, len(stream.dense.squares)
+    dense.rows.stretch((item + 1) * plan.width)
+    row = dense.rows.address(item * plan.width)
+    copy(row, address, 4 * size)
+    for at in range(size, plan.width):
+        dense.rows[item * plan.width + at] = np.float32(0)
+    dense.squares.append(dot(row, row, plan.width))
+
+
+@entry
+def encode_vectors(core: Core, vectors: Vectors) -> None:
+    plan, block, unit = core.plan, core.block, core.scratch[0].unit
+    size = vectors.shape[1]
+    if size > plan.width:
+        plan.width = (size + 7) & ~7
+        for index in range(len(core.streams)):  # the items so far had no vector
+            core.streams[index].dense.rows.resize(
+                len(core.streams[index].dense.squares) * plan.width
+            )
+    for index in range(len(block.arrivals)):
+        arrival = block.arrivals[index]
+        if arrival.state > COPY:
+            continue
+        stream, item = core.streams[arrival.stream], arrival.item
+        dense = stream.dense
+        add_vector(plan, stream, np.int64(vectors.ctypes.data) + 4 * size * arrival.row, size)
+        if dense.squares[item]:
+            stream.blank[item] = np.uint8(0)
+        forget_vectors(plan, stream, stream.items[item].first, unit)
+        if plan.background:
+            whole_unit(dense, plan.width, item, unit)
+            dense.backgrounds.append(whole_dot(dense.total, unit) / UNIT**2)
+            if not block.trial:
+                add_scaled(dense.total, unit, 1)

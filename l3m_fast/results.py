@@ -1,0 +1,129 @@
+"""The answers that a clusterer gives."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+Id = str | int
+
+
+class Assignment(NamedTuple):
+    """Where one item went."""
+
+    id: Id
+    cluster: int
+    new: bool
+    link: Id | None
+    """The id of the earlier item through which it joined; None if it is `new`."""
+    probability: float
+    key: Id | None = None
+    repeat: bool = False
+    """It had come before, and this is its first answer again."""
+
+
+@dataclass(eq=False, repr=False)
+class Assignments:
+    """Many answers as columns, a row per input. A bad input has cluster -1 and an error."""
+
+    cluster: NDArray[np.int64]
+    new: NDArray[np.bool_]
+    probability: NDArray[np.float64]
+    repeat: NDArray[np.bool_]
+    position: NDArray[np.int64]
+    """In the whole life of the item's stream, from 0; -1 for a bad input."""
+    key: list[Any] | None = None
+    errors: dict[int, str] = field(default_factory=dict)
+    """The bad inputs' messages, by row."""
+    _ids: list[Any] | None = None
+    _links: bytes = b""
+    """JSON values, each followed by a comma: decoded only if asked for."""
+    _link_order: NDArray[np.int64] | None = None
+    """Which of `_links` is each row's, unless they are in order; -1 for none."""
+
+    @classmethod
+    def refused(cls, size: int, errors: dict[int, str]) -> "Assignments":
+        """Rows that are all bad, until they are filled in."""
+        none, no = np.full(size, -1), np.zeros(size, bool)
+        return cls(
+            none,
+            no,
+            np.full(size, np.nan),
+            no.copy(),
+            none.copy(),
+            None,
+            errors,
+            _link_order=none.copy(),
+        )
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Assignments"]) -> "Assignments":
+        if len(parts) <= 1:
+            return parts[0] if parts else cls.refused(0, {})
+        names = ("cluster", "new", "probability", "repeat", "position")
+        whole = cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))  # type: ignore[arg-type]
+        whole.key, whole._ids = _joined(parts, "key"), _joined(parts, "_ids")
+        orders, start, linked = [], 0, 0
+        for part in parts:
+            whole.errors.update((start + row, why) for row, why in part.errors.items())
+            order = np.arange(len(part)) if part._link_order is None else part._link_order
+            orders.append(np.where(order < 0, -1, order + linked))
+            start, linked = start + len(part), linked + int((order >= 0).sum())
+        whole._links = b"".join(part._links for part in parts)
+        if any(part._link_order is not None for part in parts):
+            whole._link_order = np.concatenate(orders)
+        return whole
+
+    @cached_property
+    def id(self) -> list[Any]:
+        """Each item's id, or its position if it has none."""
+        if self._ids is not None and None not in self._ids:
+            return list(self._ids)
+        if self._ids is None and not self.errors:
+            return self.position.tolist()  # type: ignore[no-any-return]
+        pairs = zip(self._ids or [None] * len(self), self.position.tolist(), strict=True)
+        return [at if given is None and at >= 0 else given for given, at in pairs]
+
+    @cached_property
+    def link(self) -> list[Any]:
+        links: list[Any] = msgspec.json.decode(b"[%bnull]" % self._links)
+        if self._link_order is None:
+            return links[:-1]
+        return [links[at] for at in self._link_order.tolist()]
+
+    @cached_property
+    def error(self) -> list[str | None]:
+        return list(map(self.errors.get, range(len(self))))
+
+    def __len__(self) -> int:
+        return len(self.cluster)
+
+    def __getitem__(self, row: int) -> Assignment:
+        cluster, new = int(self.cluster[row]), bool(self.new[row])
+        rest = (
+            float(self.probability[row]),
+            self.key[row] if self.key else None,
+            bool(self.repeat[row]),
+        )
+        return Assignment(self.id[row], cluster, new, self.link[row], *rest)
+
+    def __iter__(self) -> Iterator[Assignment]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __repr__(self) -> str:
+        new = int((self.new & ~self.repeat).sum())
+        return f"<Assignments: {len(self)} items, {new} new clusters, {len(self.errors)} errors>"
+
+
+def _joined(parts: Sequence[Assignments], name: str) -> list[Any] | None:
+    columns = [getattr(part, name) for part in parts]
+    if all(column is None for column in columns):
+        return None
+    whole: list[Any] = []
+    for part, column in zip(parts, columns, strict=True):
+        whole += column or [None] * len(part)
+    return whole

@@ -1,0 +1,1 @@
+"""Signals as data, and how records become the arrays that they read."""

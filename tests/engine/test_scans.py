@@ -1,0 +1,107 @@
+"""The tuned scans rule out nothing that a naive loop would have picked."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from l3m_fast import Clusterer, Model
+from tests import streams
+from tests.naive import Naive
+
+
+def nearest_links(rows, threshold, window):
+    rows = rows.astype(float)
+    products = rows @ rows.T
+    with np.errstate(invalid="ignore"):
+        cosines = np.minimum(products / np.sqrt(np.outer(*[products.diagonal()] * 2)), 1)
+    links = []
+    for i, row in enumerate(np.nan_to_num(cosines, nan=-9)):
+        low = max(0, i - (window or i))
+        j = i - 1 - row[low:i][::-1].argmax() if i else 0
+        links.append(int(j) if i and row[j] > threshold else None)
+    return links
+
+
+@pytest.mark.parametrize("shape", ["blobs", "signs", "one-hot", "offset"])
+@pytest.mark.parametrize("width", [1, 2, 7, 32, 65, 384, 1000, 4096])
+def test_the_screen_keeps_the_nearest_vector(width, shape):
+    rng = np.random.default_rng(width)
+    rows = streams.vectors(rng, 500 if width < 1000 else 200, width, shape)
+    for threshold, window, size in ((0.5, None, 10_000), (0.93, 150, 41), (-0.2, None, 1)):
+        got = streams.in_blocks(Model.threshold(threshold), rows, size, window=window, threads=2)
+        assert got.link == nearest_links(rows, threshold, window)
+
+
+def test_the_screen_keeps_the_nearest_vector_once_it_reads_only_a_prefix():
+    rows = streams.vectors(np.random.default_rng(0), 6000, 96)
+    assert Clusterer(Model.threshold(0.8)).add_many(rows).link == nearest_links(rows, 0.8, None)
+
+
+def test_the_screen_settles_near_ties_at_the_threshold_exactly():
+    rng = np.random.default_rng(5)
+    basis = np.linalg.qr(rng.normal(size=(384, 384)))[0]
+    cosines = 0.6 + rng.choice([-1, 1], (190, 1)) * 10.0 ** rng.uniform(-9, -4, (190, 1))
+    near = cosines * basis[:190] + np.sqrt(1 - cosines**2) * basis[190:380]
+    rows = np.vstack([basis[:190], near]).astype(np.float32)
+    links = Clusterer(Model.threshold(0.6)).add_many(rows).link
+    assert links == nearest_links(rows, 0.6, None)
+    assert 50 < links.count(None) - 190 < 140
+
+
+def shortlists(model, items, **settings):
+    feed = Clusterer(model, **settings)
+    feed.add_many(items)
+    block, size = feed._history.core.block, model.join.shortlist
+    links = block.links.view().reshape(-1, size)
+    return [row[:n].tolist() for row, n in zip(links, block.arrivals.view()["links"], strict=True)]
+
+
+@pytest.mark.parametrize("floor", [None, 1.5])
+@pytest.mark.parametrize("lead", [{"kind": "text"}, {"kind": "vector", "background": True}])
+def test_the_shortlist_is_exact_whatever_other_signals_add(lead, floor):
+    rng = np.random.default_rng(2)
+    signals = [
+        lead | {"weights": [9.0]},
+        {"kind": "gap", "field": "time"},
+        {"kind": "same", "field": "kind"},
+    ]
+    model = streams.joining(rng, streams.model_of(rng, signals, bias=-2), floor=floor)
+    items = streams.records(rng, 400, 70)
+    naive = Naive(model, items, 300)
+    for i, got in list(enumerate(shortlists(model, items, window=300)))[::3]:
+        expected = naive.shortlist(i, 8, -np.inf if floor is None else floor)
+        assert [j for j, _ in got] == [j for _, j in expected]
+        assert [s for _, s in got] == pytest.approx([s for s, _ in expected])
+
+
+@pytest.mark.parametrize("threshold", [0.05, 0.4, 0.8])
+def test_skipping_long_postings_changes_no_link(threshold):
+    rng = np.random.default_rng(4)
+    texts = [" ".join(f"w{w}" for w in rng.zipf(1.25, rng.integers(2, 14))) for _ in range(6000)]
+    model = Model.threshold(threshold)
+    whole_rows = Clusterer(model.replace(rule="mass", gamma=1e-300)).add_many(texts)
+    pruned = Clusterer(model).add_many(texts)
+    # Under the mass rule, tied links into one cluster may outvote a later one.
+    differ = [i for i in range(6000) if pruned.link[i] != whole_rows.link[i]]
+    assert pruned.new.tolist() == whole_rows.new.tolist()
+    assert all(whole_rows.probability[i] < 1 for i in differ)
+    assert len(differ) < 60
+
+
+@pytest.mark.parametrize("features", ["", "+avx,+avx2,+fma"], ids=["portable", "avx2"])
+def test_other_processors_loops_pass_with_bounds_checked(features):
+    from llvmlite import binding
+
+    if features and "+avx2" not in binding.get_host_cpu_features().flatten():
+        pytest.skip("this processor has no AVX2")
+    settings = {
+        "NUMBA_CPU_NAME": "generic",
+        "NUMBA_CPU_FEATURES": features,
+        "NUMBA_BOUNDSCHECK": "1",
+    }
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "the_screen"]
+    run = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout

@@ -1,0 +1,34 @@
+import json
+
+import pytest
+
+from l3m_fast import Model
+
+
+@pytest.mark.parametrize("name", Model.presets())
+def test_a_preset_can_be_sampled_and_survives_saving(name, tmp_path):
+    model = Model.preset(name)
+    model.save(tmp_path / "model.json")
+    assert Model.load(tmp_path / "model.json") == model
+    assert model.name == name
+    assert model.gamma > 0
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format": 2}, "newer l3m-fast"),
+        ({"format": None}, "not a model"),
+        ({"gamma": 2}, "gamma"),
+        ({"rule": "join"}, "trained join scorer"),
+        ({"signals": [{"kind": "text"}, {"kind": "txet"}]}, "signal 2.*txet.*the kinds are"),
+        ({"signals": [{"kind": "same", "feild": "a"}]}, "signal 1.*feild"),
+        ({"signals": [{"kind": "same", "field": "id"}]}, "no signal may read 'id'"),
+        ({"signals": [{"kind": "matches", "pattern": "("}]}, "bad pattern"),
+        ({"signals": [{"kind": "gap", "weights": [1]}]}, "takes 13 weights"),
+    ],
+)
+def test_a_wrong_model_file_is_refused_by_name(change, message, tmp_path):
+    (tmp_path / "bad.json").write_text(json.dumps(Model.threshold(0.5).to_dict() | change))
+    with pytest.raises(ValueError, match=f"bad.json: .*{message}"):
+        Model.load(tmp_path / "bad.json")
