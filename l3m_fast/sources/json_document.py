@@ -133,8 +133,10 @@ class _Scanner:
         except RecursionError:
             why = TOO_DEEP
         except ValueError as error:
-            # No token spans lines, so a fault with a line end after it is not for lack of text.
-            if last or text.find("\n", getattr(error, "pos", at)) >= 0:
+            # No token spans lines, and only a string is long: so more text cannot mend these.
+            fault = getattr(error, "pos", at)
+            early = len(text) - fault > 100 and not str(error).startswith("Unterminated")
+            if last or early or text.find("\n", fault) >= 0:
                 why = not_json(error)
             elif len(text) - at > MAX_RECORD:
                 why = TOO_LONG
