@@ -10,7 +10,7 @@ from l3m_fast.records.times import DATE_ORDERS
 from l3m_fast.sources import FORMATS
 
 if TYPE_CHECKING:
-    from l3m_fast import Clusterer  # type: ignore[attr-defined,unused-ignore]
+    from l3m_fast import Clusterer
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -116,7 +116,7 @@ def build_clusterer(
     **settings: Any,
 ) -> "Clusterer":
     """The clusterer for `model_options` and `field_options`. Others, such as `state`, pass on."""
-    from l3m_fast import Clusterer, Model  # type: ignore[attr-defined,unused-ignore]
+    from l3m_fast import Clusterer, Model
 
     if model is not None and threshold is not None:
         raise click.UsageError("give --model or --threshold, not both")

@@ -9,7 +9,7 @@ import click
 from l3m_fast.records import Chunk
 
 if TYPE_CHECKING:
-    from l3m_fast import Assignments, Clusterer  # type: ignore[attr-defined,unused-ignore]
+    from l3m_fast import Assignments, Clusterer
 
 LONG_RUN = 300_000
 """From about this many items, comparing each with all before it takes minutes."""

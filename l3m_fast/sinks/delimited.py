@@ -16,7 +16,7 @@ from l3m_fast.sinks.json_lines import ENCODER
 from l3m_fast.sources.delimited import MAX_COLUMNS, allow_long_cells
 
 if TYPE_CHECKING:
-    from l3m_fast import Assignments  # type: ignore[attr-defined,unused-ignore]
+    from l3m_fast import Assignments
 
 # A spreadsheet computes a cell that starts like this, unless it is just a negative number.
 _FORMULA = re.compile(r"(?!-\d+(?:\.\d+)?(?:[eE][-+]?\d+)?\Z)(?:[\t\r]|\s*[-=+@＝＋－＠])")

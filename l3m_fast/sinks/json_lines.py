@@ -8,7 +8,7 @@ from l3m_fast.records import Chunk
 from l3m_fast.sinks import rows
 
 if TYPE_CHECKING:
-    from l3m_fast import Assignments  # type: ignore[attr-defined,unused-ignore]
+    from l3m_fast import Assignments
 
 ENCODER = msgspec.json.Encoder(enc_hook=str)
 

@@ -11,7 +11,7 @@ from l3m_fast.records.values import encodable
 from l3m_fast.records.view import as_record
 
 if TYPE_CHECKING:
-    from l3m_fast import Assignments  # type: ignore[attr-defined,unused-ignore]
+    from l3m_fast import Assignments
 
 ANSWER = ("id", "cluster", "new", "link", "probability", "key", "repeat")
 ERROR = ("error", "file", "line")
