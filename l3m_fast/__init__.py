@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from l3m_fast.clusterer import Clusterer
+    from l3m_fast.learn.training import train
     from l3m_fast.model import Model
     from l3m_fast.results import Assignment, Assignments
     from l3m_fast.tree import LeftLinkingTrees
 
-__all__ = ["Assignment", "Assignments", "Clusterer", "LeftLinkingTrees", "Model"]
+__all__ = ["Assignment", "Assignments", "Clusterer", "LeftLinkingTrees", "Model", "train"]
 
 # Loaded on first use, so that `l3m --help` and the metrics need no Numba.
 _HOMES = {
@@ -18,6 +19,7 @@ _HOMES = {
     "Clusterer": "clusterer",
     "LeftLinkingTrees": "tree",
     "Model": "model",
+    "train": "learn.training",
     "metrics": None,
 }
 

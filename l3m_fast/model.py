@@ -17,6 +17,9 @@ _PRESETS = Path(__file__).parent / "presets"
 _LARGEST_FILE = 64 << 20
 
 Numbers = tuple[float, ...]
+Measure = Literal[
+    "b3", "muc", "ceafe", "conll", "scaled_vi", "one_to_one", "exact_f1", "pairwise", "ari", "nmi"
+]
 
 
 class JoinScorer(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -64,6 +67,10 @@ class Model(
     """A copy of a live item joins it outright, unless their times are more seconds apart."""
     embed: str | None = None
     """The encoder that makes its vectors from the text."""
+    measures: Annotated[tuple[Measure, ...], Meta(min_length=1)] = ("b3",)
+    """Training tunes for their mean."""
+    report: dict[str, str | float] | None = None
+    """What training chose, and its scores on held-out items."""
     bias: float = 0.0
     signals: Annotated[tuple[kinds.Signal, ...], Meta(min_length=1)]
     join: JoinScorer | None = None
@@ -78,7 +85,8 @@ class Model(
             raise ValueError("sampling needs a model whose gamma is above 0")
 
     def __repr__(self) -> str:
-        return f"Model({self.name!r}, rule={self.rule!r}, gamma={self.gamma}, signals={len(self.signals)})"
+        facts = f"rule={self.rule!r}, gamma={self.gamma}, signals={len(self.signals)}"
+        return f"Model({self.name!r}, {facts})"
 
     @classmethod
     def threshold(cls, cosine: float) -> "Model":
@@ -156,6 +164,13 @@ class Model(
     def replace(self, **changes: Any) -> "Model":
         """A checked copy with some fields changed."""
         return self.from_dict(self.to_dict() | changes)
+
+    def untrained(self) -> "Model":
+        """The same signals, with no weights."""
+        signals = tuple(structs.replace(signal, weights=()) for signal in self.signals)
+        return structs.replace(
+            self, rule="best", bias=0.0, granularity=0.0, signals=signals, join=None
+        )
 
     def settled(self, vectors: bool) -> "Model":
         """With any `cosine` signal made one on vectors, or else on text."""

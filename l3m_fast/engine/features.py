@@ -62,21 +62,21 @@ def _of_text(plan: Plan, stream: Stream, work: Scratch, i: int, channel: int, at
     portions.stretch(terms)
     known = 0
     for place in range(terms):
-        count, square = int(text.counts[start + place]), int(focus.weights[place + 1]) ** 2
-        portions[place] = square // (count + 1)
-        known += square if count else 0
+        count, part = int(text.counts[start + place]), int(focus.weights[place + 1]) ** 2
+        portions[place] = int(part / (count + 1))
+        known += part if count else 0
     for index in range(len(work.candidates)):
         slot = work.candidates[index].slot
         gather(stream, text, slot, focus, sums)
         size, centroid = stream.clusters[slot].size, text.centroids[slot]
-        product = covered = owned = used = core = 0
+        product = covered = owned = used = shared = 0
         for place in range(terms):
             weight, count = int(focus.weights[place + 1]), sums[place + 1] & (1 << COUNT_BITS) - 1
             product += weight * (sums[place + 1] >> COUNT_BITS)
             covered += weight * weight if count else 0
             owned += portions[place] * count
             used += weight * weight * count
-            core += weight * weight if 2 * count > size else 0
+            shared += weight * weight if 2 * count > size else 0
         square = (centroid.high * 2.0**40 + centroid.low) / UNIT**2
         out[at] = np.float32(product / (UNIT**2 * math.sqrt(square)) if square else 0)
         out[at + 2] = np.float32(math.sqrt(product / (UNIT**2 * size)))
@@ -84,7 +84,7 @@ def _of_text(plan: Plan, stream: Stream, work: Scratch, i: int, channel: int, at
         out[at + 4] = np.float32(covered / UNIT**2)
         out[at + 5] = np.float32(owned / UNIT**2)
         out[at + 6] = np.float32(math.sqrt(used / (UNIT**2 * size)))
-        out[at + 7] = np.float32(core / UNIT**2)
+        out[at + 7] = np.float32(shared / UNIT**2)
         out[at + 8] = np.float32(known / UNIT**2)
         out[at + 9] = np.float32(octaves(1 + terms))
         at += plan.network.inputs

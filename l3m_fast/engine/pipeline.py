@@ -72,14 +72,14 @@ class Pipeline:
         self.core.scratch.resize(self.threads)
         lead = plan.signals[plan.lead].kind if plan.lead >= 0 else None
         channels = plan.channels.view()
-        self._texts, self._late_texts = len(channels) > 0, not channels["linked"].all()
-        self._vectors = plan.vectors
+        self._texts, self.late_texts = len(channels) > 0, not channels["linked"].all()
+        self._vectors, self.vector_lead = plan.vectors, lead == VECTOR_COSINE
         self._windowed = plan.window < 1 << 60
         self._rows = plan.rule not in (BEST, JOIN)
         self._decide = {BEST: decide_best, JOIN: decide_join}.get(plan.rule, decide_rows)
         self.scan: Scan
         if self._rows:
-            self.scan = _vector_rows if lead == VECTOR_COSINE else scan_rows
+            self.scan = _vector_rows if self.vector_lead else scan_rows
         elif (
             lead is None
             or plan.weights[plan.signals[plan.lead].offset] <= 0
@@ -87,7 +87,7 @@ class Pipeline:
         ):
             self.scan = scan_all
         else:
-            self.scan = scan_vectors if lead == VECTOR_COSINE else scan_text
+            self.scan = scan_vectors if self.vector_lead else scan_text
 
     def take(self, data: bytes, numbers: Floats, vectors: Vectors, route: Ints) -> None:
         """Admit a block, as `admit` describes, and encode what its scan needs."""
@@ -107,23 +107,23 @@ class Pipeline:
         """Scan and decide the `count` arrivals of the block."""
         start = 0
         while start < count:
-            stop = make_room(self.core, start) if self._rows else count
-            self.spread(start, stop, self.decide)
+            stop = make_room(self.core, start, count) if self._rows else count
+            self.spread(self.scan, start, stop, self.decide)
             start = stop
 
     def decide(self, start: int, stop: int) -> None:
         """Decide some scanned arrivals, in order."""
-        if self._late_texts:
+        if self.late_texts:
             encode_texts(self.core, False, start, stop)
         self._decide(self.core, start, stop)
 
-    def spread(self, start: int, stop: int, then: Callable[[int, int], None]) -> None:
+    def spread(self, scan: Scan, start: int, stop: int, then: Callable[[int, int], None]) -> None:
         """Scan a range of arrivals in slices, and call `then` on each in order.
 
         Scan never reads what `then` writes, so this thread decides while the others scan ahead,
         and helps them whenever it would have to wait.
         """
-        core, scan, count = self.core, self.scan, stop - start
+        core, count = self.core, stop - start
         if self.threads == 1 or count < 8 or count * self.seen < _THREADED:
             scan(core, 0, start, stop)
             then(start, stop)

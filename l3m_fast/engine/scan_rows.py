@@ -121,10 +121,10 @@ def top_of(row: Vec[float], start: int, stop: int, top: float) -> float:
 
 
 @entry
-def make_room(core: Core, start: int) -> int:
-    """Lay out the rows of as many arrivals as fit, from `start` on, and return where they end."""
+def make_room(core: Core, start: int, limit: int) -> int:
+    """Lay out the rows of as many of a range of arrivals as fit, and return where they end."""
     block, size, stop = core.block, 0, start
-    while stop < len(block.arrivals) and (size < _ROOM or stop - start < 16):
+    while stop < limit and (size < _ROOM or stop - start < 16):
         arrival = block.arrivals[stop]
         arrival.scores = size
         if arrival.state <= COPY:

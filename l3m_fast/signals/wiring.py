@@ -66,6 +66,8 @@ class Wiring:
                     plan.signals[self.places[at]].listed = True
             plan.linked = len(plan.signals) if linked else plan.linked
         plan.label = self._column(engine.PLAIN, Input("label")) if labelled else -1
+        if labelled:
+            self._track(plan.label)
         self._finish()
 
     def _add(self, signal: kinds.Signal) -> int:

@@ -1,0 +1,163 @@
+"""Labelled items as columns: reading them, checking them, and cutting them into parts."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+from numpy.typing import NDArray
+
+from l3m_fast.model import Model
+from l3m_fast.reading import Reader
+from l3m_fast.records import Batch, Chunk, Wants
+from l3m_fast.signals import inputs, kinds
+
+Rows = NDArray[np.int64]
+
+HELD_OUT = 0.2
+
+
+def numbered(values: Iterable[Any]) -> Rows:
+    """Each value's number in order of first appearance, and -1 for None."""
+    numbers: dict[Any, int] = {None: -1}
+    return np.array([numbers.setdefault(value, len(numbers) - 1) for value in values], np.int64)
+
+
+@dataclass
+class Examples:
+    """Good records. `streams` numbers their keys, and `labels` their gold clusters or is -1."""
+
+    batch: Batch
+    wants: Wants
+    streams: Rows
+    labels: Rows
+
+    @classmethod
+    def of(cls, batch: Batch, wants: Wants) -> "Examples":
+        keys = batch.keys or [0] * batch.size
+        names = batch.strings[wants.strings.index("label")] or [None] * batch.size
+        labels = numbered(
+            None if n is None else (key, n) for key, n in zip(keys, names, strict=True)
+        )
+        return cls(batch, wants, numbered(keys), labels)
+
+    @classmethod
+    def read(cls, chunks: Iterable[Chunk], reader: Reader) -> "Examples":
+        """A bad record raises a ValueError that says where it is."""
+        batches, before = [], 0
+        for chunk in chunks:
+            batches.append(checked_batch(chunk, reader, before))
+            before += len(chunk)
+        return cls.of(_joined(batches, reader.wants), reader.wants)
+
+    def __len__(self) -> int:
+        return self.batch.size
+
+    def column(self, field: str) -> list[str | None]:
+        return self.batch.strings[self.wants.strings.index(field)] or [None] * len(self)
+
+    def pick(self, rows: Rows, streams: Rows | None = None) -> "Examples":
+        """Some rows, in that order; in their own streams unless others are given."""
+        batch, picks = self.batch, rows.tolist()
+
+        def part(column: list[Any] | None) -> list[Any] | None:
+            return column and [column[row] for row in picks]
+
+        keys = (self.streams[rows] if streams is None else streams).tolist()
+        vectors = None if batch.vectors is None else batch.vectors[rows]
+        strings = [part(column) for column in batch.strings]
+        return self.of(
+            Batch(len(rows), part(batch.ids), keys, strings, batch.numbers[rows], vectors, {}),
+            self.wants,
+        )
+
+    def fault(self) -> str | None:
+        """Why nothing can be learned from these, if so."""
+        labelled = self.labels >= 0
+        clusters = len(np.unique(self.labels[labelled]))
+        if not clusters:
+            return "no item has a label; add a 'label' field, or pick one with --field label=NAME"
+        if clusters == labelled.sum():
+            return "no two items share a label, so there is no example of a correct link"
+        if clusters == len(np.unique(self.streams[labelled])):
+            return "all items of a stream share one label, so there is no example of a wrong link"
+        return None
+
+    def split(self) -> "tuple[Examples, Examples]":
+        """Hold out the last streams or, of few streams, each one's tail; nothing if that fails."""
+        rows, labelled = np.arange(len(self)), self.labels >= 0
+        scored = np.unique(self.streams[labelled])
+        held = np.isin(self.streams, scored[round(len(scored) * (1 - HELD_OUT)) :])
+        if len(scored) < 5:
+            held[:] = False
+            for stream in scored:
+                mine = rows[labelled & (self.streams == stream)]
+                held |= (self.streams == stream) & (rows >= mine[int(len(mine) * (1 - HELD_OUT))])
+        head = self.pick(rows[~held])
+        # A tail follows its own past, which stays as unscored context.
+        tail = self.pick(rows[np.isin(self.streams, self.streams[held])])
+        tail.labels[~held[np.isin(self.streams, self.streams[held])]] = -1
+        return (self, self) if head.fault() or tail.fault() else (head, tail)
+
+    def thinned(self, copies: int, rng: np.random.Generator) -> "Examples":
+        """These streams, and further copies that each lack some of the items and clusters."""
+        parts = [np.arange(len(self))]
+        for _ in range(copies - 1):
+            kept = rng.random(self.labels.max() + 2) < rng.uniform(0.6, 1)
+            kept[-1] = True
+            parts.append(
+                np.flatnonzero(kept[self.labels] & (rng.random(len(self)) < rng.uniform(0.5, 1)))
+            )
+        count = self.streams.max() + 1
+        streams = [self.streams[rows] + copy * count for copy, rows in enumerate(parts)]
+        return self.pick(np.concatenate(parts), np.concatenate(streams))
+
+
+def checked_batch(chunk: Chunk, reader: Reader, before: int) -> Batch:
+    """The chunk's columns. `before` counts the rows of earlier chunks, to place an error."""
+    batch = reader.batch(chunk)
+    for row, why in batch.errors.items():
+        line = f"row {before + row}" if chunk.lines is None else f"line {chunk.lines[row]}"
+        raise ValueError(f"{chunk.source}, {line}: {why}" if chunk.source else f"{line}: {why}")
+    return batch
+
+
+def _joined(batches: Sequence[Batch], wants: Wants) -> Batch:
+    def join(columns: list[list[Any] | None]) -> list[Any] | None:
+        if not any(columns):
+            return None
+        return [
+            v for column, b in zip(columns, batches, strict=True) for v in column or [None] * b.size
+        ]
+
+    width = max((b.vectors.shape[1] for b in batches if b.vectors is not None), default=0)
+    vectors = [
+        np.zeros((b.size, width), np.float32) if b.vectors is None else b.vectors for b in batches
+    ]
+    return Batch(
+        sum(batch.size for batch in batches),
+        join([batch.ids for batch in batches]),
+        join([batch.keys for batch in batches]),
+        [join([batch.strings[at] for batch in batches]) for at in range(len(wants.strings))],
+        np.concatenate([np.empty((0, len(wants.numbers))), *(batch.numbers for batch in batches)]),
+        np.concatenate(vectors) if width else None,
+        {},
+    )
+
+
+def with_tables(model: Model, examples: Examples) -> Model:
+    """The model, with the most frequent values filled into each table that lists none."""
+
+    def filled(signal: kinds.Signal) -> kinds.Signal:
+        if not isinstance(signal, kinds.Table) or signal.values or signal.weights:
+            return signal
+        values = map(inputs.part(signal.pattern), examples.column(signal.field))
+        counts = Counter(
+            v for v, label in zip(values, examples.labels, strict=True) if v and label >= 0
+        )
+        frequent = tuple(value for value, count in counts.most_common(signal.top) if count > 1)
+        return structs.replace(signal, values=frequent)
+
+    return structs.replace(model, signals=tuple(map(filled, model.signals)))

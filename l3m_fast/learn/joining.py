@@ -1,0 +1,183 @@
+"""Train the join scorer on clusterings that the model itself made, to meet its own mistakes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+
+import numpy as np
+from msgspec import structs
+from numpy.typing import NDArray
+
+from l3m_fast.engine.block import COPY, FRESH
+from l3m_fast.learn import network
+from l3m_fast.learn.corpus import Corpus
+from l3m_fast.learn.links import rounded
+from l3m_fast.learn.network import Choices
+from l3m_fast.model import JoinScorer, Model
+from l3m_fast.signals import kinds
+from l3m_fast.signals.planning import feature_count, most_added
+
+ROUNDS = 4
+_LEAST_COSINE = 0.07
+"""Where only content and gaps are read, links with less in common are never listed."""
+
+
+def untrained(links: Model, corpus: Corpus, like: JoinScorer | None) -> Model:
+    """The join rule over a link scorer, with a network that follows the best link."""
+    plan = corpus.core.plan
+    floor, sizes = None, (32, 8, 8)
+    if plan.content_only:
+        sizes = (24, 5, 0)
+        lead = next(
+            (s for s in links.signals if isinstance(s, kinds.Vector | kinds.Text) and s.link), None
+        )
+        if lead is not None and lead.weights[0] > 0:
+            others = sum(most_added(s) for s in links.signals if s is not lead)
+            floor = (
+                links.bias + others + _LEAST_COSINE * lead.weights[0] if others < np.inf else None
+            )
+    shortlist, candidates, recent = (
+        (like.shortlist, like.candidates, like.recent) if like else sizes
+    )
+    inputs = feature_count(links.signals, recent)
+    join = JoinScorer(
+        shortlist=shortlist,
+        floor=floor,
+        candidates=candidates,
+        recent=recent,
+        low=(-1e3,) * inputs,
+        high=(1e3,) * inputs,
+        first=((1.0, *[0.0] * inputs),),
+        second=(1.0, -1e-3),
+    )
+    return structs.replace(links, rule="join", join=join)
+
+
+def choices(corpus: Corpus, model: Model, weights: NDArray[np.floating] | None = None) -> Choices:
+    """Cluster the corpus, and mark each candidate as correct if the item's label is its commonest.
+
+    Unlabelled items, and candidates with no labelled member, are left out.
+    """
+    block, most = corpus.core.block, model.join.candidates if model.join else 0
+    block.keep_options = block.keep_features = True
+    clusters = corpus.cluster(model).tolist()
+    block.keep_options = block.keep_features = False
+    options = block.options.view()
+    arrivals = options["arrival"].copy()
+    named = corpus.across_streams(arrivals, options["cluster"]).tolist()
+    ends = np.searchsorted(arrivals, np.arange(len(corpus)), "right").tolist()
+
+    counts: defaultdict[int, Counter[int]] = defaultdict(Counter)
+    tops, verdicts, start = [0] * len(corpus), [-1] * len(named), 0
+    for label, cluster, end in zip(corpus.labels.tolist(), clusters, ends, strict=True):
+        if label >= 0:
+            for at in range(start, end):
+                if top := tops[named[at]]:
+                    verdicts[at] = counts[named[at]].get(label) == top
+            counts[cluster][label] += 1
+            tops[cluster] = max(tops[cluster], counts[cluster][label])
+        start = end
+
+    known = np.array(verdicts, np.int64) >= 0
+    features = block.features.view().reshape(len(named), corpus.core.plan.network.inputs)[known]
+    deciders, first, row = np.unique(arrivals[known], return_index=True, return_inverse=True)
+    cells = row, np.arange(len(row)) - first[row]
+    candidates, correct = np.full((len(deciders), most), -1), np.zeros((len(deciders), most), bool)
+    candidates[cells], correct[cells] = np.arange(len(row)), np.array(verdicts)[known] == 1
+    shares = np.ones(len(deciders)) if weights is None else weights[deciders]
+    return Choices(
+        features,
+        candidates,
+        correct,
+        (shares / max(shares.sum(), 1e-9) * len(shares)).astype(np.float32),
+    )
+
+
+def fit_join(
+    model: Model,
+    corpus: Corpus,
+    rng: np.random.Generator,
+    *,
+    adapt: bool = False,
+    rounds: int = ROUNDS,
+    labelled: int | None = None,
+    weights: NDArray[np.floating] | None = None,
+    tick: Callable[[], object] = lambda: None,
+) -> Model:
+    """Alternate clustering and fitting. With `adapt`, stay close to the model's own network.
+
+    `labelled` is how many distinct items the corpus was made from: the fewer, the more decay.
+    """
+    assert model.join is not None
+    join = model.join
+    anchor = join if adapt else None
+    decay = (DECAY_ADAPT if adapt else DECAY) / (labelled or len(corpus))
+    logged: list[Choices] = []
+    for turn in range(rounds):
+        # The untrained network's clusterings are unlike any later ones, so they are soon dropped.
+        logged = [*(logged[-2:] if adapt or turn > 1 else []), choices(corpus, model, weights)]
+        pooled = sum(logged[1:], logged[0])
+        if len(pooled.candidates):
+            steps = int(np.clip(len(logged[-1].candidates) // 25, 300, 12_000)) * (
+                1 + (turn + 1 == rounds)
+            )
+            join = network.fit(
+                join, pooled, rng, steps=steps, warm=adapt or turn > 0, anchor=anchor, decay=decay
+            )
+        model = structs.replace(model, join=join)
+        tick()
+    return model
+
+
+DECAY, DECAY_ADAPT = 4.0, 10.0
+
+
+def shifted(model: Model, shift: float) -> Model:
+    """With every cluster's score raised, or under the other rules every link's."""
+    if model.rule != "join" or model.join is None:
+        return structs.replace(model, bias=model.bias + shift)
+    second = (*model.join.second[:-1], round(model.join.second[-1] + shift, 5))
+    return structs.replace(model, join=structs.replace(model.join, second=second))
+
+
+def outcomes(
+    corpus: Corpus, model: Model
+) -> tuple[NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_]]:
+    """For each decision that the labels can judge: its probability, if it is new, and if correct.
+
+    A link is correct if it shares the item's label, and a new cluster if no live item does.
+    """
+    corpus.cluster(model)
+    arrivals, labels = corpus.arrivals(), corpus.labels
+    new, entered = arrivals["new"].copy(), np.flatnonzero(arrivals["state"] <= COPY)
+    starts = np.searchsorted(corpus.streams[entered], corpus.streams)
+    linked = labels[entered[np.minimum(starts + np.maximum(arrivals["link"], 0), len(entered) - 1)]]
+    first = np.zeros(len(labels), bool)
+    plan, since = corpus.core.plan, []
+    for stream in range(len(corpus.core.streams)):
+        numbers = corpus.core.streams[stream].numbers.view().reshape(-1, plan.numbers)
+        since.append(numbers[:, plan.columns[plan.label].number + 1])
+    first[entered] = np.isnan(np.concatenate(since))
+    judged = (labels >= 0) & (arrivals["state"] == FRESH) & (new | (linked >= 0))
+    return (
+        arrivals["probability"][judged],
+        new[judged],
+        np.where(new, first, linked == labels)[judged],
+    )
+
+
+def calibrated(model: Model, corpus: Corpus) -> Model:
+    """Fit the reported probability to how often such decisions were correct, by Platt scaling."""
+    assert model.join is not None
+    raw = structs.replace(model.join, calibration=(1.0, 0.0, 1.0, 0.0))
+    probability, new, correct = outcomes(corpus, structs.replace(model, join=raw))
+    odds = np.log(probability / np.maximum(1 - probability, 1e-4))
+    fitted: list[float] = []
+    for part in (~new, new):
+        inputs, prior = np.column_stack([odds[part], np.ones(part.sum())]), np.array([1.0, 0.0])
+        line = np.zeros(2)
+        for _ in range(30):  # Newton's method, drawn a little towards no change
+            guess = 1 / (1 + np.exp(-inputs @ line))
+            curvature = (inputs.T * guess * (1 - guess)) @ inputs + np.eye(2)
+            line -= np.linalg.solve(curvature, inputs.T @ (guess - correct[part]) + line - prior)
+        fitted += rounded(line)
+    return structs.replace(model, join=structs.replace(model.join, calibration=tuple(fitted)))

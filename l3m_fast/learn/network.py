@@ -1,0 +1,120 @@
+"""Fit the join scorer's network to logged decisions, by softmax against the dummy's 0."""
+
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import structs
+from numpy.typing import NDArray
+
+from l3m_fast.learn.links import rounded
+from l3m_fast.model import JoinScorer
+
+Array = NDArray[np.float32]
+
+_UNITS = 64
+_BATCH = 256
+
+
+class Choices(NamedTuple):
+    """Decisions, each among some candidate clusters and the dummy."""
+
+    features: Array
+    """(candidates of all decisions, inputs)"""
+    candidates: NDArray[np.int64]
+    """(decisions, most candidates): rows of `features`, or -1."""
+    correct: NDArray[np.bool_]
+    """As `candidates`. Where none is, the dummy is."""
+    weights: Array
+
+    def __add__(self, other: "Choices") -> "Choices":  # type: ignore[override]
+        shifted = np.where(other.candidates < 0, -1, other.candidates + len(self.features))
+        pairs = zip(self, other._replace(candidates=shifted), strict=True)
+        return Choices(*(np.concatenate(pair) for pair in pairs))  # type: ignore[arg-type]
+
+
+def loss_gradients(
+    layers: list[Array],
+    inputs: Array,
+    present: NDArray[np.bool_],
+    correct: NDArray[np.bool_],
+    weights: Array,
+) -> tuple[float, list[Array]]:
+    """The weighted mean of -log P(a correct choice), and its gradients.
+
+    `inputs` has a row for each true cell of `present`, and ends in a column of ones.
+    """
+    first, second, bias = layers
+    hidden = np.maximum(inputs @ first, 0)
+    scores = np.full(present.shape, -np.inf, inputs.dtype)
+    scores[present] = np.clip(hidden @ second + bias, -40, 40)
+    masses = np.exp(scores)
+    whole = 1 + masses.sum(axis=1, keepdims=True)
+    right = (masses * correct).sum(axis=1, keepdims=True) + ~correct.any(axis=1, keepdims=True)
+    shares = (weights / len(weights))[:, None]
+    slopes = (shares * masses * (1 / whole - correct / right))[present]
+    back = np.outer(slopes, second) * (hidden > 0)
+    loss = float((shares * np.log(whole / right)).sum())
+    return loss, [inputs.T @ back, slopes @ hidden, slopes.sum(keepdims=True)]
+
+
+def fit(
+    start: JoinScorer,
+    choices: Choices,
+    rng: np.random.Generator,
+    *,
+    steps: int,
+    warm: bool,
+    anchor: JoinScorer | None,
+    decay: float,
+    rate: float = 4e-3,
+) -> JoinScorer:
+    """Adam on standardised inputs: from `start` if `warm`, and decaying towards `anchor`."""
+    sample = choices.features[:: 1 + len(choices.features) // 200_000].astype(np.float64)
+    low, high = sample.min(axis=0), sample.max(axis=0)
+    if anchor is not None:
+        low, high = np.minimum(low, anchor.low), np.maximum(high, anchor.high)
+    mean, spread = sample.mean(axis=0), np.maximum(sample.std(axis=0), 0.03 * (high - low) + 1e-6)
+
+    def standardised(scorer: JoinScorer) -> list[Array]:
+        units, second = np.array(scorer.first).T, np.array(scorer.second)
+        first = np.vstack([units[:-1] * spread[:, None], units[-1] + mean @ units[:-1]])
+        return [part.astype(np.float32) for part in (first, second[:-1], second[-1:])]
+
+    if warm:
+        layers = standardised(start)
+    else:
+        shapes = ((len(mean) + 1, _UNITS), (_UNITS,), (1,))
+        layers = [(rng.normal(size=shape) * 0.1).astype(np.float32) for shape in shapes]
+    targets = [np.zeros_like(layer) for layer in layers] if anchor is None else standardised(anchor)
+    table = np.ones((len(choices.features), len(mean) + 1), np.float32)
+    np.subtract(choices.features, mean, out=table[:, :-1])
+    table[:, :-1] /= spread.astype(np.float32)
+
+    moments = [np.zeros((2, *layer.shape), np.float32) for layer in layers]
+    for step in range(1, steps + 1):
+        picked = rng.integers(len(choices.candidates), size=_BATCH)
+        candidates = choices.candidates[picked]
+        present = candidates >= 0
+        inputs = table[candidates[present]]
+        _, gradients = loss_gradients(
+            layers, inputs, present, choices.correct[picked], choices.weights[picked]
+        )
+        pace = rate * min(step / 20, 1.01 - step / steps)
+        for layer, target, moment, gradient in zip(
+            layers, targets, moments, gradients, strict=True
+        ):
+            gradient += decay * (layer - target)
+            moment[0] += 0.1 * (gradient - moment[0])
+            moment[1] += max(0.01, 1 / step) * (gradient * gradient - moment[1])
+            layer -= pace * moment[0] / (np.sqrt(moment[1]) + 1e-8)
+            layer[abs(layer) < 1e-12] = 0  # subnormal numbers are very slow
+
+    units = layers[0][:-1] / spread[:, None]
+    units = np.vstack([units, layers[0][-1] - mean @ units])
+    return structs.replace(
+        start,
+        low=rounded(low),
+        high=rounded(high),
+        first=tuple(map(rounded, units.T)),
+        second=rounded(np.concatenate(layers[1:])),
+    )

@@ -1,0 +1,182 @@
+"""`train`: from labelled items to a model."""
+
+import itertools
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from msgspec import structs
+from tqdm import tqdm
+
+from l3m_fast.clusterer import cores
+from l3m_fast.history import History
+from l3m_fast.learn.corpus import Corpus
+from l3m_fast.learn.examples import Examples, with_tables
+from l3m_fast.learn.links import METHODS
+from l3m_fast.learn.tuning import Tuner
+from l3m_fast.model import FORMAT, Model, read_json
+from l3m_fast.reading import EncoderLike, Reader
+from l3m_fast.records import Chunk, Fields, chunks
+from l3m_fast.window import Window, WindowLike
+
+Like = Model | str | os.PathLike[str] | Sequence[Any] | Mapping[str, Any]
+
+
+def train(
+    items: Any,
+    dev: Any = None,
+    *,
+    key: str | None = None,
+    fields: Mapping[str, str] | None = None,
+    **settings: Any,
+) -> Model:
+    """Learn a model from items with a `label`. Its `report` has the dev score and the settings.
+
+    `items` and `dev` are anything that `Clusterer.add_many` takes, and `key` and `fields` are as
+    for `Clusterer`. `train_chunks` describes the other settings.
+    """
+    return train_chunks(
+        chunks(items), None if dev is None else chunks(dev), Fields(fields, key), **settings
+    )
+
+
+def train_chunks(
+    items: Iterable[Chunk],
+    dev: Iterable[Chunk] | None,
+    fields: Fields,
+    *,
+    like: Like | None = None,
+    method: str = "join",
+    gamma: float | None = None,
+    passes: int | None = None,
+    window: WindowLike | None = None,
+    embed: EncoderLike | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: bool = False,
+) -> Model:
+    """Learn a model from a reader's chunks.
+
+    Args:
+        dev: what settings are tuned on. By default the last streams, or a tail, of `items`.
+        like: the signals: a model, a preset's name, a list of signals, or a file with either.
+        method: "join", "l3m", "sum-link" or "bin-left-link".
+        gamma, passes: tuned unless given.
+        window: by default that of `like`. The model keeps it as its own default.
+        progress: show a bar on standard error.
+    """
+    check_settings(method, gamma, passes, ("join", *METHODS))
+    threads = threads or cores()
+    start, items = starting_model(like, items, fields, window, embed)
+    reader = labelled_reader(start, fields, embed, threads)
+    whole = Examples.read(items, reader)
+    held = None if dev is None else Examples.read(dev, reader)
+    return train_examples(
+        start,
+        whole,
+        held,
+        method=method,
+        gamma=gamma,
+        passes=passes,
+        seed=seed,
+        threads=threads,
+        progress=progress,
+    )
+
+
+def train_examples(
+    start: Model,
+    whole: Examples,
+    dev: Examples | None,
+    *,
+    method: str,
+    gamma: float | None = None,
+    passes: int | None = None,
+    seed: int = 0,
+    threads: int,
+    progress: bool = False,
+) -> Model:
+    """Learn a model over the signals of `start`, from examples read for it."""
+    if fault := whole.fault():
+        raise ValueError(f"cannot train: {fault}")
+    if dev is not None and (fault := dev.fault()):
+        raise ValueError(f"cannot tune on the dev items: {fault}")
+    head, held = whole.split() if dev is None else (whole, dev)
+    start = with_tables(start, whole)
+    layout = "Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+    with tqdm(total=1000, disable=not progress, leave=False, bar_format=layout) as bar:
+        corpus = Corpus(start, held, threads)
+        baseline = corpus.score(start)
+        tuner = Tuner(
+            start, whole, head, corpus, seed, threads, lambda share: bar.update(int(1000 * share))
+        )
+        best = tuner.join(gamma, passes) if method == "join" else tuner.links(method, gamma, passes)
+    report = {
+        "method": method,
+        "tuned on": "dev"
+        if dev is not None
+        else "training items"
+        if held is whole
+        else "held-out items",
+        "score": round(best.score, 4),
+        "start": start.name,
+        "start score": round(baseline, 4),
+        **{name: round(value, 8) for name, value in best.settings.items()},
+    }
+    return structs.replace(best.model, name="trained", report=report)
+
+
+def check_settings(
+    method: str, gamma: float | None, passes: int | None, methods: Sequence[str]
+) -> None:
+    if method not in methods:
+        raise ValueError(f"method must be one of {', '.join(methods)}, not {method!r}")
+    if gamma is not None and not 0 <= gamma <= 1:
+        raise ValueError(f"gamma must be from 0 to 1, not {gamma}")
+    if gamma is not None and method not in ("l3m", "join"):
+        raise ValueError(f"{method} has no gamma")
+    if passes is not None and passes < 1:
+        raise ValueError(f"passes must be 1 or more, not {passes}")
+
+
+def described(like: Like) -> Model:
+    """The model that `like` is, names or lists the signals of."""
+    if isinstance(like, str | os.PathLike) and like not in Model.presets() and os.path.exists(like):
+        try:
+            content = read_json(like)
+            return described(content if isinstance(content, list | dict) else [])
+        except ValueError as error:
+            raise ValueError(f"{os.fspath(like)}: {error}") from None
+    if isinstance(like, Model | str | os.PathLike):
+        return Model.find(like)
+    fields = like if isinstance(like, Mapping) else {"signals": like}
+    return Model.from_dict({"format": FORMAT, **fields})
+
+
+def starting_model(
+    like: Like | None,
+    items: Iterable[Chunk],
+    fields: Fields,
+    window: WindowLike | None,
+    embed: EncoderLike | None,
+) -> tuple[Model, Iterable[Chunk]]:
+    """The model to start from, settled by the first record, and the chunks again."""
+    rest = iter(items)
+    first = next(rest, None)
+    vectors = embed is not None or (first is not None and fields.first_kind(first) == "vector")
+    if like is None or (embed is not None and like == "news"):
+        like = "news-embed" if embed is not None else "vectors" if vectors else "news"
+    model = described(like).settled(vectors)
+    if window is not None:
+        model = structs.replace(model, window=Window.parse(window).spelled())
+    if embed is not None:
+        model = structs.replace(model, embed=None if callable(embed) else os.fspath(embed))
+    return model, rest if first is None else itertools.chain([first], rest)
+
+
+def labelled_reader(
+    model: Model, fields: Fields, embed: EncoderLike | None, threads: int
+) -> Reader:
+    """Reads what the model does, and the label."""
+    wants = History(model, Window(), 1, labelled=True).inputs.wants
+    return Reader(fields, wants, model.embed if embed is None else embed, threads)

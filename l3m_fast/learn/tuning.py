@@ -1,0 +1,163 @@
+"""Choose a method's settings by the score on held-out streams."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import structs
+
+from l3m_fast.learn import joining
+from l3m_fast.learn.corpus import Corpus
+from l3m_fast.learn.examples import Examples
+from l3m_fast.learn.links import LinkFit
+from l3m_fast.model import Model
+
+GAMMAS = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
+PENALTIES = (1e-5, 1e-6, 1e-4, 1e-3)
+"""The first is used while gamma is chosen."""
+MOST_PASSES = 5
+
+_JOIN_GAMMA = 0.4
+_JOIN_PAIRS = 5e7
+"""A link scorer that only shortlists has learned enough after about this many pairs a pass."""
+_JOIN_ITEMS = 20_000
+"""Fewer items than this are thinned into several streams, for the network to see more cases."""
+
+
+class Scored(NamedTuple):
+    score: float
+    model: Model
+    settings: dict[str, float]
+
+
+def best_shift(model: Model, dev: Corpus, step: float) -> tuple[float, float]:
+    """The score, and the shift of the threshold that gives it.
+
+    Scores are smoothed over neighbouring shifts, since a lone peak on held-out data is luck.
+    """
+    shifts = step * np.arange(-6, 7)
+    scores = np.array([dev.score(joining.shifted(model, shift)) for shift in shifts.tolist()])
+    smooth = np.convolve(np.pad(scores, 2, "edge"), [1, 2, 3, 2, 1], "valid") / 9
+    best = int((smooth - 2e-4 * abs(shifts / step)).argmax())
+    return float(scores[best]), float(shifts[best])
+
+
+@dataclass
+class Tuner:
+    """Trains on `head` and scores on `dev`. If `head` is part of `whole`, ends on all of it."""
+
+    like: Model
+    whole: Examples
+    head: Examples
+    dev: Corpus
+    seed: int
+    threads: int
+    progress: Callable[[float], object]
+    """Takes the share of the work just done."""
+
+    def _fit(
+        self, corpus: Corpus, start: Model, method: str, gamma: float, penalty: float
+    ) -> LinkFit:
+        fit = LinkFit(corpus.history, start, method, gamma, penalty)
+        fit.share_by_stream(corpus.streams, corpus.labels >= 0)
+        return fit
+
+    def _order(self, passes: int | None) -> np.random.Generator | None:
+        """A single pass goes in arrival order, as it would online."""
+        return None if passes == 1 else np.random.default_rng(self.seed)
+
+    def links(self, method: str, gamma: float | None, passes: int | None) -> Scored:
+        """Choose gamma, then lambda; for each, the passes and the threshold."""
+        start, corpus = self.like.untrained(), Corpus(self.like, self.head, self.threads)
+        gammas: Sequence[float] = GAMMAS if gamma is None and method == "l3m" else [gamma or 0.0]
+        share = 1 / (len(gammas) + len(PENALTIES))
+
+        def attempt(gamma: float, penalty: float) -> Scored:
+            fit, order = self._fit(corpus, start, method, gamma, penalty), self._order(passes)
+            found: list[Scored] = []
+            for done in range(1, (passes or MOST_PASSES) + 1):
+                fit.run(len(corpus), order)
+                if passes in (None, done):
+                    settings = {"gamma": gamma, "lambda": penalty, "passes": done}
+                    found.append(Scored(self.dev.score(fit.model()), fit.model(), settings))
+                    if len(found) > 2 and _best(found) is found[-3]:
+                        break
+            best = _best(found)
+            score, shift = best_shift(best.model, self.dev, 0.04 if method == "sum-link" else 0.2)
+            self.progress(share)
+            return Scored(
+                score, joining.shifted(best.model, shift), best.settings | {"shift": shift}
+            )
+
+        best = _best([attempt(gamma, PENALTIES[0]) for gamma in gammas])
+        best = _best(
+            [best, *(attempt(best.settings["gamma"], penalty) for penalty in PENALTIES[1:])]
+        )
+        if self.head is not self.whole:
+            corpus, chosen = Corpus(self.like, self.whole, self.threads), best.settings
+            fit, order = (
+                self._fit(corpus, start, method, chosen["gamma"], chosen["lambda"]),
+                self._order(passes),
+            )
+            for _ in range(int(chosen["passes"])):
+                fit.run(len(corpus), order)
+            best = best._replace(model=joining.shifted(fit.model(), chosen["shift"]))
+        self.progress(share)
+        return best
+
+    def join(self, gamma: float | None, passes: int | None) -> Scored:
+        """Train afresh and, if there is a trained join scorer to start from, also adapt that."""
+        rng, like = np.random.default_rng(self.seed), self.like
+        adaptable = like.join is not None and gamma is None
+        share = 1 / (2 + (1 + adaptable) * (joining.ROUNDS + 1))
+        labelled = int((self.head.labels >= 0).sum())
+
+        def fitted(model: Model, corpus: Corpus, adapt: bool, rounds: int) -> Model:
+            return joining.fit_join(
+                model,
+                corpus,
+                rng,
+                adapt=adapt,
+                rounds=rounds,
+                labelled=labelled,
+                tick=lambda: self.progress(share),
+            )
+
+        def tuned(model: Model, adapted: bool) -> Scored:
+            score, shift = best_shift(model, self.dev, 0.3)
+            self.progress(share)
+            return Scored(score, model, {"shift": shift, "adapted": adapted})
+
+        corpus = self._varied(self.head, rng)
+        fit = self._fit(
+            corpus, like.untrained(), "l3m", _JOIN_GAMMA if gamma is None else gamma, PENALTIES[0]
+        )
+        pairs = np.minimum(corpus.arrivals()["item"], corpus.core.plan.window)[
+            corpus.labels >= 0
+        ].sum()
+        for _ in range(passes or 3):
+            fit.run(len(corpus), rng, min(1.0, _JOIN_PAIRS / max(pairs, 1)))
+        self.progress(share)
+        fresh = joining.untrained(fit.model(), corpus, like.join)
+        found = [tuned(fitted(fresh, corpus, False, joining.ROUNDS), False)]
+        if adaptable:
+            # Listed first, it wins a tie: it also knows the data that its start was trained on.
+            found.insert(0, tuned(fitted(like, corpus, True, joining.ROUNDS), True))
+        score, model, settings = _best(found)
+        judged = joining.calibrated(joining.shifted(model, settings["shift"]), self.dev)
+        if self.head is not self.whole:
+            model = fitted(model, self._varied(self.whole, rng), True, 1)
+        assert model.join is not None and judged.join is not None
+        model = structs.replace(
+            model, join=structs.replace(model.join, calibration=judged.join.calibration)
+        )
+        return Scored(score, joining.shifted(model, settings["shift"]), settings)
+
+    def _varied(self, examples: Examples, rng: np.random.Generator) -> Corpus:
+        copies = min(_JOIN_ITEMS // len(examples), 30) if self.dev.core.plan.content_only else 1
+        return Corpus(self.like, examples.thinned(max(copies, 1), rng), self.threads)
+
+
+def _best(found: Sequence[Scored]) -> Scored:
+    return max(found, key=lambda scored: scored.score)
