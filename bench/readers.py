@@ -27,7 +27,7 @@ FEED_SHARE = 100
 
 
 def headlines(count):
-    """Made-up headlines: Zipf-distributed words, half of them shared within a story."""
+    """Made-up headlines: Zipf-distributed words, half shared within a story; some have a comma."""
     rng = np.random.default_rng(0)
     letters = rng.integers(ord("a"), ord("z") + 1, (50_000, 9), dtype=np.uint8)
     words = [bytes(row[: 3 + at % 7]).decode() for at, row in enumerate(letters)]
@@ -38,7 +38,7 @@ def headlines(count):
         picked = [*story, *rng.zipf(1.3, 5) % len(words)]
         yield {
             "id": f"n{at}",
-            "title": " ".join(words[word] for word in picked),
+            "title": " ".join(words[word] for word in picked).replace(" ", ", ", at % 6 == 0),
             "time": (start + timedelta(seconds=at)).isoformat(),
             "source": words[at % 97],
         }

@@ -68,6 +68,7 @@ class View:
         column = self.raw(path[0])
         if self._cells:
             column = list(map(str.strip, column))
-            if not NULL_CELLS.isdisjoint(column):
+            # Lengths are cheaper to look at than hashes, and no null word is long.
+            if min(map(len, column), default=0) < 5 and not NULL_CELLS.isdisjoint(column):
                 column = ["" if cell in NULL_CELLS else cell for cell in column]
         return [follow(value, path[1:]) for value in column] if path[1:] else column

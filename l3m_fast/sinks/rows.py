@@ -40,7 +40,10 @@ def carried(chunk: Chunk) -> list[dict[str, Any]]:
     """Each row's own fields, under names that clash with none of ours."""
     if chunk.columns:
         names = _renamed(chunk.columns)
-        columns = map(_plain, chunk.columns.values())
+        columns = [
+            map(str.strip, column) if chunk.cells else _plain(column)
+            for column in chunk.columns.values()
+        ]
         return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
     records = []
     layouts: dict[tuple[str, ...], list[str]] = {}

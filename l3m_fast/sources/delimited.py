@@ -2,12 +2,14 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from l3m_fast.records import Chunk
 from l3m_fast.records.names import fold, known_names
@@ -109,10 +111,10 @@ def _find_header(stream: Stream, runs: Iterator[str | None]) -> tuple["_Table | 
 
 
 def _unique(header: list[str]) -> list[str]:
-    """Column names: trimmed, with one made up where it is blank or taken."""
+    """Column names, with one made up where it is blank or taken."""
     names: dict[str, None] = {}
     for number, cell in enumerate(header, 1):
-        name = cell.strip() or f"column_{number}"
+        name = cell or f"column_{number}"
         while name in names:
             name = f"{name}_{number}"
         names[name] = None
@@ -131,27 +133,43 @@ class _Table:
     """The lines of a record whose quote is still open."""
 
     def __post_init__(self) -> None:
+        self.header = list(map(str.strip, self.header))
         self._names = _unique(self.header)
+        inside = f"[^{self.delimiter}\\n]"
+        quoted_cell = f'(?<!{inside})(?:"[^"]*+")++(?!{inside})'
+        self._well_quoted = re.compile(f'(?:[^"]*+{quoted_cell})*+[^"]*+')
         self._needed = max((at for at, cell in enumerate(self.header, 1) if cell), default=1)
 
     def feed(self, run: str | None) -> Chunk:
         """The records that the lines in `run` complete. None says that no more will follow."""
         lines = [] if run is None else run.split("\n")
-        rows = None if self._open or run is None else self._all_plain(run, lines)
-        if rows is not None:
-            self.line += len(rows)
-            return self._chunk(rows, range(self.line - len(rows), self.line), {})
+        if run and not self._open and (columns := self._all_plain(run, lines)):
+            self.line += len(lines)
+            return self._chunk(columns, range(self.line - len(lines), self.line), {})
         return self._one_by_one(self._open + [line + "\n" for line in lines], last=run is None)
 
     def _all_plain(self, run: str, lines: list[str]) -> list[list[str]] | None:
-        """The rows, if each is one whole line with nothing odd about it."""
-        with suppress(csv.Error, UnicodeError):
+        """The columns, if each row is one whole line with nothing odd about it."""
+        if not all(lines) or ('"' in run and not self._well_quoted.fullmatch(run)):
+            return None
+        try:
             run.isascii() or run.encode()
-            rows = list(_reader(lines, self.delimiter))
-            regular = len(rows) == len(lines) and set(map(len, rows)) == {len(self.header)}
-            if regular and all(map(any, rows)) and self.header not in rows:
-                return rows
-        return None
+            # Three times as fast as the csv module, but it lets broken quotes pass.
+            table = np.loadtxt(lines, object, None, self.delimiter, quotechar='"', ndmin=2)
+        except ValueError:
+            return None
+        columns: list[list[str]] = table.T.tolist()
+        if table.shape != (len(lines), len(self.header)):
+            return None
+        first = list(map(str.strip, columns[0]))
+        if not all(first) or self.header[0] in first:
+            return None if any(map(self._is_no_record, table.tolist())) else columns
+        return columns
+
+    def _is_no_record(self, cells: list[str]) -> bool:
+        """Whether a row is empty, or the header again."""
+        stripped = list(map(str.strip, cells))
+        return not any(stripped) or stripped == self.header
 
     def _one_by_one(self, lines: list[str], last: bool) -> Chunk:
         rows: list[list[str]] = []
@@ -161,7 +179,7 @@ class _Table:
         answered = 0
         for start, end, cells in self._records(lines, last):
             answered = end
-            if cells is not None and (not any(cells) or cells == self.header):
+            if cells is not None and self._is_no_record(cells):
                 continue
             if why := self._fault(cells, lines[start:end], suspect):
                 errors[len(rows)] = why
@@ -171,7 +189,7 @@ class _Table:
             numbers.append(self.line + start)
         self.line += answered
         self._open = lines[answered:]
-        return self._chunk(rows, numbers, errors)
+        return self._chunk(zip(*rows, strict=True), numbers, errors)
 
     def _records(self, lines: list[str], last: bool) -> Iterator[tuple[int, int, list[str] | None]]:
         """Each record's range of lines and its cells, which are None if its quotes are broken."""
@@ -214,6 +232,6 @@ class _Table:
                 return f"field {name!r}: {self.undecodable}"
         return None
 
-    def _chunk(self, rows: list[list[str]], lines: Any, errors: dict[int, str]) -> Chunk:
-        columns = dict(zip(self._names, zip(*rows, strict=True), strict=False))
-        return Chunk(columns=columns, lines=lines, errors=errors, cells=True)
+    def _chunk(self, columns: Iterable[Any], lines: Any, errors: dict[int, str]) -> Chunk:
+        named = dict(zip(self._names, columns, strict=False))
+        return Chunk(columns=named, lines=lines, errors=errors, cells=True)

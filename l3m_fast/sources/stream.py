@@ -5,6 +5,7 @@ import errno
 import gzip
 import io
 import os
+import re
 import select
 import stat
 import sys
@@ -20,6 +21,8 @@ from l3m_fast.records.values import MAX_RECORD
 STDIN = "-"
 BLOCK = 1 << 20
 TOO_LONG = f"the record is over the limit of {MAX_RECORD >> 20} MiB"
+
+_LONE_RETURN = re.compile(rb"\r(?!\n)")
 
 
 class Damaged(ValueError):
@@ -93,7 +96,7 @@ class Stream:
                 block = block.removeprefix(b"\n")
             after_return = block.endswith(b"\r")
             if b"\r" in block:
-                block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+                block = _LONE_RETURN.sub(b"\n", block).replace(b"\r", b"")
             yield block
 
     def _recoded(self, encoding: str) -> Iterator[bytes]:

@@ -1,8 +1,10 @@
 """A file as users really save it gives the same records as the clean one."""
 
+import csv
 import gzip
 import io
 import json
+import random
 import unicodedata
 
 import numpy as np
@@ -160,3 +162,17 @@ def test_files_are_read_in_order_with_progress(tmp_path):
     assert [round(chunk.progress, 2) for chunk in found] == [0.82, 1, 1]
     with pytest.raises(FileNotFoundError):
         next(read([*paths, tmp_path / "absent.csv"]))
+
+
+@pytest.mark.parametrize("delimiter", ",;\t|")
+def test_whatever_the_csv_module_writes_is_read_back(load, delimiter):
+    rng = random.Random(delimiter)
+    for _ in range(60):
+        letters = rng.sample("ab#é\0\\' \",;\t|\n\x0b\x85\u2028", 4)
+        texts = ["".join(rng.choices(letters, k=rng.randint(0, 5))) for _ in range(4)]
+        file = io.StringIO()
+        quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+        writer = csv.writer(file, delimiter=delimiter, quoting=quoting)
+        writer.writerows([("text", "id"), *((text, "x") for text in texts)])
+        expected = [{"id": "x", "text": text.strip()} for text in texts]
+        assert records(load("a.csv", file.getvalue())) == expected
