@@ -11,6 +11,7 @@ from l3m_fast.engine.descent import forget_decisions
 from l3m_fast.engine.text import encode_texts
 from l3m_fast.history import History
 from l3m_fast.learn.examples import Examples
+from l3m_fast.learn.links import LinkFit
 from l3m_fast.model import Model
 from l3m_fast.signals.planning import link_weights
 from l3m_fast.window import Window
@@ -37,6 +38,12 @@ class Corpus:
 
     def arrivals(self) -> NDArray[Any]:
         return self.core.block.arrivals.view()
+
+    def fit(self, start: Model, method: str, gamma: float, penalty: float) -> LinkFit:
+        """A descent over these streams, which has taken no step yet."""
+        fit = LinkFit(self.history, start, method, gamma, penalty)
+        fit.share_by_stream(self.streams, self.labels >= 0)
+        return fit
 
     def cluster(self, model: Model) -> NDArray[np.int64]:
         """Each arrival's cluster, numbered across streams. The signals must be the same."""

@@ -68,10 +68,26 @@ class Examples:
         keys = (self.streams[rows] if streams is None else streams).tolist()
         vectors = None if batch.vectors is None else batch.vectors[rows]
         strings = [part(column) for column in batch.strings]
-        return self.of(
-            Batch(len(rows), part(batch.ids), keys, strings, batch.numbers[rows], vectors, {}),
-            self.wants,
-        )
+        picked = Batch(len(rows), part(batch.ids), keys, strings, batch.numbers[rows], vectors, {})
+        pairs = zip(keys, self.labels[rows].tolist(), strict=True)
+        labels = numbered(None if pair[1] < 0 else pair for pair in pairs)
+        return Examples(picked, self.wants, numbered(keys), labels)
+
+    def links(self, window: int, rows: Rows) -> int:
+        """How many links some rows have among themselves, at most."""
+        sizes = np.bincount(self.streams[rows])
+        reach = np.minimum(sizes, window)
+        return int((reach * (2 * sizes - reach) // 2).sum())
+
+    def trimmed(self, window: int, links: float) -> "Examples":
+        """The items up to the last labelled one, from where they have no more than `links`."""
+        rows = np.arange(np.flatnonzero(self.labels >= 0)[-1] + 1)
+        if self.links(window, np.arange(len(self))) <= links:
+            return self
+        while self.links(window, rows) > links:
+            rows = rows[len(rows) // 10 + 1 :]
+        part = self.pick(rows)
+        return self if part.fault() else part
 
     def fault(self) -> str | None:
         """Why nothing can be learned from these, if so."""

@@ -13,6 +13,7 @@ from l3m_fast.history import History
 from l3m_fast.learn.corpus import Corpus
 from l3m_fast.learn.examples import Examples, with_tables
 from l3m_fast.learn.links import METHODS
+from l3m_fast.learn.search import Search
 from l3m_fast.learn.tuning import Tuner
 from l3m_fast.model import FORMAT, Model, read_json
 from l3m_fast.reading import EncoderLike, Reader
@@ -110,7 +111,11 @@ def train_examples(
         tuner = Tuner(
             start, whole, head, corpus, seed, threads, lambda share: bar.update(int(1000 * share))
         )
-        best = tuner.join(gamma, passes) if method == "join" else tuner.links(method, gamma, passes)
+        best = (
+            tuner.join(gamma, passes)
+            if method == "join"
+            else Search(method, gamma, passes, seed).best_of(tuner, held)
+        )
     report = {
         "method": method,
         "tuned on": "dev"

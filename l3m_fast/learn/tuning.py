@@ -13,10 +13,8 @@ from l3m_fast.learn.examples import Examples
 from l3m_fast.learn.links import LinkFit
 from l3m_fast.model import Model
 
-GAMMAS = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 PENALTIES = (1e-5, 1e-6, 1e-4, 1e-3)
 """The first is used while gamma is chosen."""
-MOST_PASSES = 5
 
 _JOIN_GAMMA = 0.4
 _JOIN_PAIRS = 5e7
@@ -59,52 +57,7 @@ class Tuner:
     def _fit(
         self, corpus: Corpus, start: Model, method: str, gamma: float, penalty: float
     ) -> LinkFit:
-        fit = LinkFit(corpus.history, start, method, gamma, penalty)
-        fit.share_by_stream(corpus.streams, corpus.labels >= 0)
-        return fit
-
-    def _order(self, passes: int | None) -> np.random.Generator | None:
-        """A single pass goes in arrival order, as it would online."""
-        return None if passes == 1 else np.random.default_rng(self.seed)
-
-    def links(self, method: str, gamma: float | None, passes: int | None) -> Scored:
-        """Choose gamma, then lambda; for each, the passes and the threshold."""
-        start, corpus = self.like.untrained(), Corpus(self.like, self.head, self.threads)
-        gammas: Sequence[float] = GAMMAS if gamma is None and method == "l3m" else [gamma or 0.0]
-        share = 1 / (len(gammas) + len(PENALTIES))
-
-        def attempt(gamma: float, penalty: float) -> Scored:
-            fit, order = self._fit(corpus, start, method, gamma, penalty), self._order(passes)
-            found: list[Scored] = []
-            for done in range(1, (passes or MOST_PASSES) + 1):
-                fit.run(len(corpus), order)
-                if passes in (None, done):
-                    settings = {"gamma": gamma, "lambda": penalty, "passes": done}
-                    found.append(Scored(self.dev.score(fit.model()), fit.model(), settings))
-                    if len(found) > 2 and _best(found) is found[-3]:
-                        break
-            best = _best(found)
-            score, shift = best_shift(best.model, self.dev, 0.04 if method == "sum-link" else 0.2)
-            self.progress(share)
-            return Scored(
-                score, joining.shifted(best.model, shift), best.settings | {"shift": shift}
-            )
-
-        best = _best([attempt(gamma, PENALTIES[0]) for gamma in gammas])
-        best = _best(
-            [best, *(attempt(best.settings["gamma"], penalty) for penalty in PENALTIES[1:])]
-        )
-        if self.head is not self.whole:
-            corpus, chosen = Corpus(self.like, self.whole, self.threads), best.settings
-            fit, order = (
-                self._fit(corpus, start, method, chosen["gamma"], chosen["lambda"]),
-                self._order(passes),
-            )
-            for _ in range(int(chosen["passes"])):
-                fit.run(len(corpus), order)
-            best = best._replace(model=joining.shifted(fit.model(), chosen["shift"]))
-        self.progress(share)
-        return best
+        return corpus.fit(start, method, gamma, penalty)
 
     def join(self, gamma: float | None, passes: int | None) -> Scored:
         """Train afresh and, if there is a trained join scorer to start from, also adapt that."""
