@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from l3m_fast import Assignments, Clusterer
 
 LONG_RUN = 300_000
-"""From about this many items, comparing each with all before it takes minutes."""
+"""From about this many items, comparing each with all before it can take minutes."""
 
 
 class Progress:
@@ -58,7 +58,7 @@ class Progress:
             self._may_hint = False
             self._say(
                 f"About {int(float(f'{expected:.2g}')):,} items, each compared with all before it, "
-                "will take long. --window (such as 50000 or 7d) or --key makes it shorter."
+                "may take long. --window (such as 50000 or 7d) or --key makes it shorter."
             )
 
     def summarise(self) -> None:

@@ -2,10 +2,13 @@ import csv
 import gzip
 import json
 import os
+import pty
 import select
 import signal
 import subprocess
 import sys
+import termios
+import time
 from pathlib import Path
 
 import numpy as np
@@ -216,8 +219,8 @@ def test_a_failed_run_leaves_the_old_output_and_a_good_one_keeps_its_mode():
     assert table("o.csv") and os.stat("o.csv").st_mode & 0o777 == 0o600
 
 
-def live(*options):
-    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+def live(*options, stderr=subprocess.PIPE):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": stderr}
     return subprocess.Popen([*L3M, "cluster", "--threshold", "0.5", *options], bufsize=0, **pipes)
 
 
@@ -248,3 +251,18 @@ def test_help_and_version_import_no_numba():
         command = [sys.executable, "-X", "importtime", *L3M[1:], *arguments]
         result = subprocess.run(command, capture_output=True, text=True, check=True)
         assert "l3m" in result.stdout and "numba" not in result.stderr
+
+
+def test_progress_shows_on_a_terminal_only():
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 100))
+    with live(stderr=terminal) as process:
+        ask(process, jsonl({"text": FERRY}))
+        time.sleep(1.1)  # a short run shows none
+        ask(process, jsonl({"text": FERRY}))
+        process.communicate()
+    shown = os.read(screen, 10_000)
+    os.close(screen)
+    os.close(terminal)
+    assert b"items/s" in shown or b"s/ items" in shown
+    assert "\r" not in run(FEED).stderr
