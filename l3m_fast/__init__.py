@@ -8,9 +8,20 @@ if TYPE_CHECKING:
     from l3m_fast.learn.training import train
     from l3m_fast.model import Model
     from l3m_fast.results import Assignment, Assignments
+    from l3m_fast.store import StateError
+    from l3m_fast.store.reader import StateReader
     from l3m_fast.tree import LeftLinkingTrees
 
-__all__ = ["Assignment", "Assignments", "Clusterer", "LeftLinkingTrees", "Model", "train"]
+__all__ = [
+    "Assignment",
+    "Assignments",
+    "Clusterer",
+    "LeftLinkingTrees",
+    "Model",
+    "StateError",
+    "StateReader",
+    "train",
+]
 
 # Loaded on first use, so that `l3m --help` and the metrics need no Numba.
 _HOMES = {
@@ -19,6 +30,8 @@ _HOMES = {
     "Clusterer": "clusterer",
     "LeftLinkingTrees": "tree",
     "Model": "model",
+    "StateError": "store",
+    "StateReader": "store.reader",
     "train": "learn.training",
     "metrics": None,
 }

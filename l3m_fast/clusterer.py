@@ -3,19 +3,27 @@
 import os
 import threading
 import warnings
-from collections.abc import Callable, Mapping
-from typing import Any, Self, TypeVar
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from l3m_fast.history import History
 from l3m_fast.model import Model
 from l3m_fast.reading import EncoderLike, Reader
-from l3m_fast.records import Chunk, Fields, Wants, chunks
+from l3m_fast.records import Batch, Chunk, Fields, Wants, chunks
 from l3m_fast.results import Assignment, Assignments
+from l3m_fast.settings import FUNCTION, ModelLike, Settings
 from l3m_fast.signals import kinds
+from l3m_fast.store.cursors import Cursor
+from l3m_fast.store.database import MEMORY
+from l3m_fast.store.files import Answered, Read, answer_file
+from l3m_fast.store.pages import Roles
+from l3m_fast.store.writer import Marks, Store
 from l3m_fast.window import Window, WindowLike
 
+if TYPE_CHECKING:
+    from l3m_fast.store.reader import StateReader
+
 T = TypeVar("T")
-ModelLike = Model | str | os.PathLike[str]
 
 _ANY_CONTENT = Wants(("title", "text"), vector="vector", content=("title", "text", "vector"))
 
@@ -44,6 +52,10 @@ class Clusterer:
         granularity: above 0 makes clusters finer, and below 0 coarser.
         embed: an encoder's name or folder, or any function from a list of texts to a 2-D array.
         threads: by default, every core. They change no answer.
+        state: a file that keeps all of this, and every answer; or ":memory:". A setting that is
+            left out is then the stored one.
+        prune: delete the stored answers of items that have left the window.
+        date_order: "dmy" or "mdy", for dates such as 03/04/2026.
     """
 
     def __init__(
@@ -53,38 +65,48 @@ class Clusterer:
         window: WindowLike | None = None,
         key: str | None = None,
         fields: Mapping[str, str] | None = None,
-        sample: bool = False,
-        seed: int = 0,
-        granularity: float = 0.0,
+        sample: bool | None = None,
+        seed: int | None = None,
+        granularity: float | None = None,
         embed: EncoderLike | None = None,
         threads: int | None = None,
+        state: str | os.PathLike[str] | None = None,
+        prune: bool = False,
+        date_order: str | None = None,
     ) -> None:
         if threads is not None and not (isinstance(threads, int) and threads >= 1):
             raise ValueError(f"threads must be 1 or more, not {threads!r}")
-        self.fields = Fields(fields, key)
+        if prune and state is None:
+            raise ValueError("there is nothing to prune without a state")
+        self.fields = Fields(fields, key, date_order)
         self.model: Model | None = None
         """The model in use, once the first good record has settled it."""
-        self._window = None if window is None else Window.parse(window)
-        self._sample, self._seed, self._granularity = sample, int(seed), granularity
+        self.settings = Settings.given(
+            model, window, fields, embed, key, date_order, sample, seed, granularity
+        )
         self._embed, self._threads = embed, min(threads or cores(), 256)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._unusable: str | None = None
-        if embed is not None and model in (None, "news"):
-            model = "news-embed"
-        self._asked = None if model is None else self._adjusted(Model.find(model))
-        if self._asked is None:
-            self._adjusted(Model.preset("news"))  # bad settings fail now, not at the first record
-        elif embed or not any(isinstance(s, kinds.Cosine) for s in self._asked.signals):
-            self._start(self._asked.settled(vectors=True))
+        self._stored: StateReader | None = None
+        self._store = store = None if state is None else Store(os.fspath(state), prune)
+        if store is None:
+            self._begin()
+            return
+        with store.opening():
+            self.settings = store.agree(self.settings)
+            self._begin()
+            if prune and self.settings.window_of(self.model or self._asked) == Window():
+                raise ValueError("pruning needs a window, such as 50000 or 7d")
+            store.start(self.settings, self._history if self.model else None)
 
     def add(self, item: Any) -> Assignment:
         """Cluster a mapping, a string or a 1-D array. A bad one raises ValueError."""
         with self._lock:
-            if self.model is not None and self._reader.encoder is None:
+            if self.model is not None and self._reader.encoder is None and self._store is None:
                 record = self.fields.one(item, self._reader.wants)
                 answer = self._guarded(self._history.add_one, *record)
             else:
-                answers = self._add_chunk(Chunk([item]))
+                answers = self.add_chunk(Chunk([item]))
                 answer = answers.errors[0] if answers.errors else answers[0]
         if isinstance(answer, str):
             raise ValueError(answer)
@@ -92,65 +114,164 @@ class Clusterer:
 
     def add_many(self, items: Any) -> Assignments:
         """Cluster an iterable, data frame or 2-D array. Bad items get errors, and a warning."""
-        answers = Assignments.concatenate([self.add_chunk(chunk) for chunk in chunks(items)])
+        answers = Assignments.concatenate([part for _, part in self._add_all(chunks(items))])
         if answers.errors:
             row, why = next(iter(answers.errors.items()))
             count = f"{len(answers.errors)} of {len(answers)} items"
             warnings.warn(f"{count} were not clustered; the first, row {row}: {why}", stacklevel=2)
         return answers
 
-    def add_chunk(self, chunk: Chunk) -> Assignments:
-        """Cluster one block from a reader, without a warning."""
-        with self._lock:
-            return self._add_chunk(chunk)
+    def add_chunk(self, chunk: Chunk, marks: Marks | None = None) -> Assignments:
+        """Cluster one block from a reader, without a warning.
 
-    def close(self) -> None:
-        """Take no more items."""
+        A state stores `marks` ({source: {name: value}}) in the same transaction.
+        """
         with self._lock:
-            self._unusable = "this clusterer is closed"
+            answers = self._add_chunk(chunk, None)
+            if self._store is not None:
+                self._guarded(self._store.commit, marks)
+            return answers
+
+    def add_file(self, read: Read) -> Answered:
+        """Each chunk that `read()` gives, with its answers. A stored prefix is only replayed."""
+        if self._store is None:
+            return self._add_all(read())
+        return answer_file(self._store, read, self._add_all, lambda: self._twin().add_chunk)
+
+    def marks(self, source: str) -> dict[str, Any]:
+        """What a source has stored through `add_chunk`; nothing without a state."""
+        with self._lock:
+            return {} if self._store is None else self._guarded(self._store.marks, source)
+
+    def lookup(self, item: Any) -> Assignment:
+        """Where `add` would put an item now, without adding it. The clock does not move."""
+        with self._lock:
+            if self.model is None:
+                return self._guarded(self._twin).add(item)
+            width = self.fields.width
+            batch = self._reader.batch(Chunk([item]))
+            if width is None:  # it has no vector to be compared with, and must not fix the width
+                self.fields.width = batch.vectors = None
+            errors = batch.errors or (answers := self._guarded(self._history.try_one, batch)).errors
+        if errors:
+            raise ValueError(errors[0])
+        return answers[0]
+
+    @property
+    def stored(self) -> "StateReader":
+        """The clusters with their terms and members, and explanations. It needs a state."""
+        from l3m_fast.store.reader import StateReader
+
+        with self._lock:
+            if self._store is None:
+                raise ValueError(
+                    "a clusterer keeps no texts or reasons without a state: "
+                    'give it state="feed.db", or state=":memory:"'
+                )
+            if self._stored is None:
+                shared = (self._store.db, self._lock) if self._store.path == MEMORY else None
+                self._stored = StateReader(self._store.path, _shared=shared)
+            return self._stored
+
+    def close(self, *, finished: bool = True) -> None:
+        """Take no more items, and let go of the state. Only a `finished` run prunes its files."""
+        with self._lock:
+            sound, self._unusable = self._unusable is None, "this clusterer is closed"
+            if self._stored is not None:
+                self._stored.close()
+                self._stored = None
+            if self._store is not None:
+                self._store.close(finished and sound)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, *exception: object) -> None:
+        self.close(finished=kind is None)
 
     def __getstate__(self) -> dict[str, Any]:
+        if self._store is not None:
+            raise TypeError("a clusterer with a state cannot be copied; open the state again")
         return vars(self) | {"_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.Lock())
+        vars(self).update(state, _lock=threading.RLock())
 
-    def _adjusted(self, model: Model) -> Model:
-        changes: dict[str, Any] = {"rule": "sample"} if self._sample else {}
-        if self._granularity:
-            changes["granularity"] = model.granularity + self._granularity
-        return model.replace(**changes) if changes else model
+    def _begin(self) -> None:
+        """Start a history under `settings`, unless the model waits for the first record."""
+        settings = self.settings
+        self.fields = Fields(settings.fields, settings.key, settings.date_order)
+        self.fields.width = settings.width
+        if settings.embed == FUNCTION and self._embed is None:
+            raise ValueError("this state was made with a function as its encoder: give it as embed")
+        if self._embed is None:
+            self._embed = settings.embed
+        self._asked = settings.find_model("news" if self._embed is None else "news-embed")
+        settings.adjusted(self._asked)  # bad settings fail now, not at the first record
+        waits = any(isinstance(signal, kinds.Cosine) for signal in self._asked.signals)
+        if self._embed is not None or (settings.model and not waits):
+            self._start(self._asked.settled(vectors=True))
 
-    def _start(self, model: Model) -> None:
-        window = self._window or Window.parse(model.window)
-        history = History(model, window, self._threads, self._seed)
+    def _twin(self) -> "Clusterer":
+        """One with the same settings, no items and no state."""
+        twin = Clusterer(threads=self._threads)
+        twin.settings = self.settings
+        twin._embed = self._reader.encoder if self.model else None
+        twin._begin()
+        return twin
+
+    def _start(self, settled: Model) -> None:
+        settings = self.settings
+        model = settings.adjusted(settled)
+        history = History(model, settings.window_of(model), self._threads, settings.seed or 0)
         if self._embed is not None and history.inputs.vector is None:
             raise ValueError(
                 f"the model {model.name!r} reads no vector, so it cannot use an encoder"
             )
         encoder = model.embed if self._embed is None else self._embed
         self._reader = Reader(self.fields, history.inputs.wants, encoder, self._threads)
-        self._history, self.model = history, model
+        self._history, self.model, self.settings = history, model, settings.with_model(settled)
+        if self._store is not None:
+            history.keep_reasons()
+            self._roles = Roles(self.fields, self._reader.wants)
 
-    def _add_chunk(self, chunk: Chunk) -> Assignments:
+    def _add_all(self, chunks: Iterable[Chunk], cursor: Cursor | None = None) -> Answered:
+        """With a state, a chunk is committed while the next is clustered, and answered then."""
+        if self._store is None:
+            yield from ((chunk, self.add_chunk(chunk)) for chunk in chunks)
+            return
+        waiting: list[tuple[Chunk, Assignments]] = []
+        for chunk in chunks:
+            with self._lock:
+                answers = self._add_chunk(chunk, cursor)
+                self._guarded(self._store.commit_behind)
+            yield from waiting
+            waiting = [(chunk, answers)]
+        with self._lock:
+            self._guarded(self._store.settle)
+        yield from waiting
+
+    def _add_chunk(self, chunk: Chunk, cursor: Cursor | None) -> Assignments:
         if self.model is None:
             kind = self.fields.first_kind(chunk)
             if kind is None:
-                errors = (
-                    Fields(self.fields.mapping, self.fields.key).batch(chunk, _ANY_CONTENT).errors
-                )
-                return Assignments.refused(len(chunk), errors)
-            preset = "vectors" if kind == "vector" else "news"
-            self._start(
-                (self._asked or self._adjusted(Model.preset(preset))).settled(kind == "vector")
-            )
-        return self._guarded(self._history.add_batch, self._reader.batch(chunk))
+                probe = Fields(self.fields.mapping, self.fields.key)
+                answers = Assignments.refused(len(chunk), probe.batch(chunk, _ANY_CONTENT).errors)
+                if self._store is not None and cursor is not None:
+                    self._guarded(self._store.write_refused, answers, cursor, chunk)
+                return answers
+            asked = self.settings.find_model("vectors" if kind == "vector" else "news")
+            self._start(asked.settled(kind == "vector"))
+        return self._guarded(self._add_batch, self._reader.batch(chunk), chunk, cursor)
+
+    def _add_batch(self, batch: Batch, chunk: Chunk, cursor: Cursor | None) -> Assignments:
+        answers = self._history.add_batch(batch)
+        if self._store is not None and batch.size:
+            if self.settings.width != self.fields.width:
+                self.settings = self.settings.replace(width=self.fields.width)
+            roles = self._roles.columns(chunk, batch)
+            self._store.write(self.settings, self._history, batch, answers, roles, cursor, chunk)
+        return answers
 
     def _guarded(self, step: Callable[..., T], *arguments: Any) -> T:
         """Run a step that changes the history. One cut short must not lead to wrong answers."""

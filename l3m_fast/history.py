@@ -1,16 +1,21 @@
 """The streams of one settled model: checked columns go in, and answers come out."""
 
 import ctypes
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from l3m_fast.engine.block import REPEAT, UNDATED
+from l3m_fast.engine.block import COPY, REPEAT, UNDATED
 from l3m_fast.engine.clusters import only_answer
 from l3m_fast.engine.memory import dump, restore
 from l3m_fast.engine.pipeline import Pipeline
+from l3m_fast.engine.plan import BEST
+from l3m_fast.engine.reasons import pack_reasons
+from l3m_fast.engine.retract import begin_trial, end_trial
+from l3m_fast.engine.rows import pack_block, unpack_segment
 from l3m_fast.model import Model
 from l3m_fast.records import Batch
 from l3m_fast.results import Assignment, Assignments, Id
@@ -22,6 +27,9 @@ _UNDATED = (
 )
 _NO_VECTORS = np.zeros((1, 0), np.float32)
 _FIRST = np.zeros(2, np.int64)
+_RUNNERS_UP = 8
+_NEAR = 0.1
+"""How far below the bar, as a cosine, the best rule looks for clusters that were nearly joined."""
 _decode = msgspec.json.Decoder().decode
 
 
@@ -130,3 +138,56 @@ class History:
         return Assignment(
             position if id is None else id, cluster, new, link, probability, key, state == REPEAT
         )
+
+    def try_one(self, batch: Batch) -> Assignments:
+        """Answer a batch of one good item, and leave no trace of it."""
+        known, seen = len(self.streams), self.pipeline.seen
+        begin_trial(self.core, self.streams.get(batch.keys[0] if batch.keys else None, known))
+        answers = self.add_batch(batch)
+        end_trial(self.core)
+        self.pipeline.seen = seen
+        if len(self.streams) > known:
+            self.streams.popitem()
+        return answers
+
+    def keep_reasons(self) -> None:
+        """From now on, note the clusters that each arrival could have joined."""
+        plan = self.core.plan
+        self.core.block.keep_options = True
+        if plan.rule == BEST:
+            plan.shortlist = _RUNNERS_UP
+            lead = plan.weights[plan.signals[plan.lead].offset] if plan.lead >= 0 else 0.0
+            plan.floor = plan.dummy - (_NEAR * lead if lead > 0 else np.inf)
+
+    def reasons(self) -> tuple[bytes, NDArray[np.int64]]:
+        """For the decided block's new items, in input order: their reasons, and where each ends."""
+        arrivals = self.core.block.arrivals.view()
+        entered = np.flatnonzero(arrivals["state"] <= COPY)
+        pack_reasons(self.core, entered[arrivals["row"][entered].argsort(kind="stable")])
+        return self._parcel()
+
+    def row_streams(self, size: int) -> NDArray[np.int64]:
+        """The stream of each of the block's input rows."""
+        arrivals, streams = self.core.block.arrivals.view(), np.zeros(size, np.int64)
+        streams[arrivals["row"]] = arrivals["stream"]
+        return streams
+
+    def pack(self) -> Iterator[tuple[int, int, int, memoryview]]:
+        """For each stream that the block added to: its number, live positions and new rows."""
+        pack_block(self.core)
+        data, cuts = self._parcel()
+        start = 0
+        for stream, first, stop, end in cuts.reshape(-1, 4).tolist():
+            yield stream, first, stop, memoryview(data)[start:end]
+            start = end
+
+    def unpack(self, stream: int, rows: bytes) -> None:
+        """Take back rows from `pack`, without scoring them."""
+        if not 0 <= stream < len(self.streams):
+            raise ValueError("some rows belong to no stream")
+        self.core.parcel.data.assign(np.frombuffer(rows, np.uint8))
+        self.pipeline.seen += unpack_segment(self.core, stream)
+
+    def _parcel(self) -> tuple[bytes, NDArray[np.int64]]:
+        parcel = self.core.parcel
+        return parcel.data.tobytes(), np.frombuffer(parcel.cuts.tobytes(), np.int64)

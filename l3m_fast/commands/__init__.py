@@ -16,6 +16,7 @@ from l3m_fast.extras import MissingExtra
 COMMANDS = {
     "cluster": "Assign each item of a stream to a cluster.",
     "evaluate": "Score assignments against gold labels.",
+    "explain": "Say why a stored item went where it did.",
 }
 
 # What a shell reports for a program that these signals ended.

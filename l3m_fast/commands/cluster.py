@@ -10,7 +10,13 @@ from typing import Any
 import click
 
 from l3m_fast import sinks, sources
-from l3m_fast.commands.options import build_clusterer, input_options, model_options
+from l3m_fast.commands.options import (
+    build_clusterer,
+    input_options,
+    model_options,
+    prune_option,
+    state_option,
+)
 from l3m_fast.commands.progress import Progress
 
 
@@ -26,6 +32,10 @@ from l3m_fast.commands.progress import Progress
 @click.option("--carry", is_flag=True, help="Add the input's own columns to each answer.")
 @input_options
 @model_options
+@state_option(
+    "Keep everything in this file, and go on from it. Omitted settings are the stored ones."
+)
+@prune_option
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress, hint or summary.")
 def cluster(
     inputs: tuple[str, ...],
@@ -45,6 +55,8 @@ def cluster(
     """
     try:
         sinks.protect_inputs(output, [*(inputs or [sources.STDIN]), settings["model"] or ""])
+        if settings["state"]:
+            sinks.protect_state(output, settings["state"])
     except ValueError as error:
         raise click.UsageError(str(error)) from error
     if not inputs and sys.stdin.isatty():
@@ -52,13 +64,17 @@ def cluster(
     with (
         _long_run(),
         build_clusterer(**settings) as clusterer,
-        sinks.open_writer(output, keyed=settings["key"] is not None, carry=carry) as writer,
-        Progress(clusterer, settings["window"], quiet, output != sinks.STDOUT) as progress,
+        sinks.open_writer(output, keyed=clusterer.fields.key is not None, carry=carry) as writer,
+        Progress(clusterer, quiet, output != sinks.STDOUT) as progress,
     ):
-        for chunk in sources.read(inputs, format, encoding, clusterer.fields):
-            answers = clusterer.add_chunk(chunk)
-            writer.write(answers, chunk)
-            progress.update(answers, chunk)
+        for source in sources.inputs(inputs, format, encoding, clusterer.fields):
+            for chunk, answers in (
+                clusterer.add_file(source.read)
+                if source.is_file
+                else ((chunk, clusterer.add_chunk(chunk)) for chunk in source.read())
+            ):
+                writer.write(answers, chunk)
+                progress.update(answers, chunk)
     progress.summarise()
     sys.exit(1 if progress.errors else 0)
 

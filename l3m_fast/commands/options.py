@@ -95,36 +95,43 @@ model_options = together(
     click.option(
         "--window", metavar="5000|7d", help="Link only to this many items, or this far back."
     ),
-    click.option("--sample", is_flag=True, help="Draw each link from the model's distribution."),
-    click.option("--seed", metavar="N", type=int, default=0, help="For --sample.  [default: 0]"),
+    click.option(
+        "--sample", is_flag=True, default=None, help="Draw each link from the model's distribution."
+    ),
+    click.option("--seed", metavar="N", type=int, help="For --sample.  [default: 0]"),
     click.option(
         "--granularity",
         type=float,
-        default=0.0,
         help="Above 0 makes clusters finer, below 0 coarser.  [default: 0]",
     ),
     embed_option,
     threads_option,
 )
 
+prune_option = click.option(
+    "--prune", is_flag=True, help="Delete stored answers once their items have left the window."
+)
+
+
+def state_option(help: str, required: bool = False) -> Callable[[Command], Command]:
+    kind = click.Path(dir_okay=False, readable=False)
+    return click.option("--state", metavar="FILE", type=kind, required=required, help=help)
+
 
 def build_clusterer(
     *,
     model: str | None = None,
     threshold: float | None = None,
-    date_order: str | None = None,
     **settings: Any,
 ) -> "Clusterer":
     """The clusterer for `model_options` and `field_options`. Others, such as `state`, pass on."""
-    from l3m_fast import Clusterer, Model
+    from l3m_fast import Clusterer, Model, StateError
 
     if model is not None and threshold is not None:
         raise click.UsageError("give --model or --threshold, not both")
     try:
-        clusterer = Clusterer(
-            model if threshold is None else Model.threshold(threshold), **settings
-        )
+        return Clusterer(model if threshold is None else Model.threshold(threshold), **settings)
+    except StateError:
+        raise
     except ValueError as error:
         raise click.UsageError(str(error)) from error
-    clusterer.fields.date_order = date_order
-    return clusterer

@@ -18,12 +18,10 @@ LONG_RUN = 300_000
 class Progress:
     """Counts a run's answers, and tells of them unless `quiet`. The first error is always told."""
 
-    def __init__(
-        self, clusterer: "Clusterer", window: str | None, quiet: bool, to_file: bool
-    ) -> None:
+    def __init__(self, clusterer: "Clusterer", quiet: bool, to_file: bool) -> None:
         self.rows = self.errors = self.clusters = self.repeats = 0
         self._clusterer, self._quiet = clusterer, quiet
-        self._may_hint = not quiet and window is None and clusterer.fields.key is None
+        self._may_hint = not (quiet or clusterer.settings.window or clusterer.fields.key)
         self._started = time.perf_counter()
         self._bar: Any = None
         # Answers that scroll by on the same terminal are progress enough.

@@ -126,6 +126,16 @@ class Scratch(Struct):
     spare: TextCentroid
 
 
+class Parcel(Struct):
+    """Bytes on their way to or from a state file."""
+
+    data: Vec[np.uint8]
+    at: int  # where reading has got to
+    cuts: Vec[int]  # what the writer says of its parts
+    words: Vec[int]
+    shorts: Vec[np.uint16]
+
+
 class Core(Struct):
     """All that one clusterer owns."""
 
@@ -133,3 +143,4 @@ class Core(Struct):
     streams: Vec[Stream]
     block: Block
     scratch: Vec[Scratch]  # by thread
+    parcel: Parcel

@@ -26,13 +26,13 @@ def _open(stream: Stream, arrival: Arrival) -> int:
 
 @entry
 def decide_best(core: Core, start: int, stop: int) -> None:
-    """Join the cluster of the best link; the floor has kept out those that lose to the dummy."""
+    """Join the cluster of the best link, if that beats the dummy."""
     block = core.block
     for index in range(start, stop):
         arrival = block.arrivals[index]
         stream, first = core.streams[arrival.stream], index * core.plan.shortlist
         link = _open(stream, arrival)
-        if arrival.links:
+        if arrival.links and block.links[first].score > core.plan.dummy:
             link = block.links[first].item
         for at in range(first, first + arrival.links if block.keep_options else first):
             keep_option(block, stream, index, block.links[at].item, block.links[at].score)

@@ -119,3 +119,11 @@ def number_terms(text: Terms, keys: Vec[int]) -> None:
             text.vocabulary.push().key = keys[index]
             text.lookup[at] = np.int32(len(text.vocabulary))
         keys[index] = int(text.lookup[at]) - 1
+
+
+@kernel
+def drop_last_term(text: Terms) -> None:
+    """Undo the latest addition. No other term's search runs through the cell of the latest."""
+    last = len(text.vocabulary) - 1
+    text.lookup[_cell(text, text.vocabulary[last].key)] = np.int32(0)
+    text.vocabulary.stretch(last)

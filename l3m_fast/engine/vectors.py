@@ -87,16 +87,21 @@ def add_vector(plan: Plan, stream: Stream, address: int, size: int) -> None:
     dense.squares.append(dot(row, row, plan.width))
 
 
+@kernel
+def widen(core: Core, size: int) -> None:
+    """Make room for the first vector; the items so far had none."""
+    if size > core.plan.width:
+        core.plan.width = (size + 7) & ~7
+        for index in range(len(core.streams)):
+            dense = core.streams[index].dense
+            dense.rows.resize(len(dense.squares) * core.plan.width)
+
+
 @entry
 def encode_vectors(core: Core, vectors: Vectors) -> None:
     plan, block, unit = core.plan, core.block, core.scratch[0].unit
     size = vectors.shape[1]
-    if size > plan.width:
-        plan.width = (size + 7) & ~7
-        for index in range(len(core.streams)):  # the items so far had no vector
-            core.streams[index].dense.rows.resize(
-                len(core.streams[index].dense.squares) * plan.width
-            )
+    widen(core, size)
     for index in range(len(block.arrivals)):
         arrival = block.arrivals[index]
         if arrival.state > COPY:

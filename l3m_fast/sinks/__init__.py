@@ -8,10 +8,10 @@ from pathlib import PurePath
 from typing import Any
 
 from l3m_fast.sinks.delimited import TableWriter
-from l3m_fast.sinks.files import STDOUT, protect_inputs, replacing
+from l3m_fast.sinks.files import STDOUT, protect_inputs, protect_state, replacing
 from l3m_fast.sinks.json_lines import JsonLinesWriter
 
-__all__ = ["STDOUT", "Writer", "open_writer", "protect_inputs", "replacing"]
+__all__ = ["STDOUT", "Writer", "open_writer", "protect_inputs", "protect_state", "replacing"]
 
 Writer = JsonLinesWriter | TableWriter
 

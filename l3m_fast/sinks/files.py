@@ -27,6 +27,13 @@ def protect_inputs(output: str, inputs: Iterable[str]) -> None:
                 raise ValueError(f"the output would overwrite {shown}; write to another file")
 
 
+def protect_state(output: str, state: str) -> None:
+    """Raise ValueError if `output` is the state file, which need not exist yet."""
+    protect_inputs(output, [state])
+    if os.path.realpath(output) == os.path.realpath(state):
+        raise ValueError(f"the output would overwrite {state}; write to another file")
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once the block has ended well."""

@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import PurePath
+from typing import NamedTuple
 
 from l3m_fast.records import Chunk, Fields
 from l3m_fast.records.chunk import CHUNK_ROWS
 from l3m_fast.sources import arrays, delimited, feeds, json_document, lines
 from l3m_fast.sources.stream import STDIN, Damaged, Stream, open_stream, size_of
 
-__all__ = ["FORMATS", "STDIN", "read"]
+__all__ = ["FORMATS", "STDIN", "Input", "inputs", "read"]
 
 # Format -> its reader, then the file name endings that imply it.
 FORMATS: dict[str, tuple[Callable[[Stream], Iterator[Chunk]], tuple[str, ...]]] = {
@@ -27,6 +29,12 @@ _UNREADABLE = (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst", ".npz", "
 PathLike = str | os.PathLike[str]
 
 
+class Input(NamedTuple):
+    read: Callable[[], Iterator[Chunk]]
+    is_file: bool
+    """It can be read again from its start, and reading never waits for a writer."""
+
+
 def read(
     paths: PathLike | Iterable[PathLike],
     format: str | None = None,
@@ -38,6 +46,17 @@ def read(
     A record that cannot be read is a row with an error; a file that cannot be read at all raises
     ValueError. `fields` helps to find a table's header and to order a feed's entries.
     """
+    for source in inputs(paths, format, encoding, fields):
+        yield from source.read()
+
+
+def inputs(
+    paths: PathLike | Iterable[PathLike],
+    format: str | None = None,
+    encoding: str | None = None,
+    fields: Fields | None = None,
+) -> Iterator[Input]:
+    """What `read` reads, one file at a time."""
     names = [
         os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
     ]
@@ -46,13 +65,17 @@ def read(
     sizes = [size_of(name) for name in names]
     formats = [_format_of(name, format) for name in names]
     total = 0 if None in sizes else sum(filter(None, sizes))
-    before = 0.0
-    for name, size, kind in zip(names, sizes, formats, strict=True):
-        share = (size or 0) / (total or 1)
+
+    def chunks(name: str, kind: str, before: float, share: float) -> Iterator[Chunk]:
         with open_stream(name, kind, encoding, fields or Fields()) as stream:
             for chunk in _read_stream(stream):
                 chunk.progress = before + share * (chunk.progress or 0) if total else None
                 yield chunk
+
+    before = 0.0
+    for name, size, kind in zip(names, sizes, formats, strict=True):
+        share = (size or 0) / (total or 1)
+        yield Input(partial(chunks, name, kind, before, share), name != STDIN and size is not None)
         before += share
 
 

@@ -1,0 +1,54 @@
+"""The words of stored texts, as the engine cuts them, and those that mark a cluster."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from unicodedata import normalize
+
+import numpy as np
+
+from l3m_fast.engine.pipeline import new_core
+from l3m_fast.engine.spelling import find_words
+from l3m_fast.store.pages import Item
+
+_FOR_TERMS = 1000
+"""Characters of a text that its cluster's terms are taken from."""
+
+
+class Words:
+    """For one thread at a time."""
+
+    def __init__(self) -> None:
+        self._core = new_core(self)
+        self._core.scratch.resize(1)
+        self._parcel = self._core.parcel
+
+    def of(self, item: Item, limit: int | None = None) -> dict[int, str]:
+        """Each word of an item's title and text, by its key."""
+        text = f"{item.title or ''} {item.text or ''}"[:limit]
+        data = f"{normalize('NFKC', text)} ".encode()
+        self._parcel.data.assign(np.frombuffer(data, np.uint8))
+        find_words(self._core)
+        found = np.frombuffer(self._parcel.cuts.tobytes(), np.int64).reshape(-1, 3).tolist()
+        return {key: data[start:stop].decode().lower() for key, start, stop in found}
+
+    def counts(self, items: Iterable[Item]) -> Counter[str]:
+        """How many of the items have each word."""
+        return Counter(word for item in items for word in self.of(item, _FOR_TERMS).values())
+
+
+def letters_of(key: int) -> str:
+    """A run of four letters, which its key holds in full."""
+    codes = [key >> shift & 0xFFFF for shift in (48, 32, 16, 0)]
+    return (
+        "".join(" " if code == 1 else chr(code) for code in codes).encode(errors="replace").decode()
+    )
+
+
+def key_terms(inside: Counter[str], size: int, everywhere: Counter[str], total: int) -> list[str]:
+    """The words of `size` members, those most out of proportion to all `total` items first."""
+
+    def weight(word: str) -> float:
+        return inside[word] / size * math.log((total + 2) / (everywhere[word] + 1)) ** 2
+
+    return sorted((word for word in inside if len(word) > 1), key=weight, reverse=True)

@@ -1,0 +1,274 @@
+"""The one writer of a state file."""
+
+import os
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from l3m_fast.history import History
+from l3m_fast.records import Batch, Chunk
+from l3m_fast.results import Assignments
+from l3m_fast.settings import Settings
+from l3m_fast.store import database, pages
+from l3m_fast.store.cursors import Cursor, stored_prefix
+from l3m_fast.store.database import MEMORY, StateError, checksum, reporting, stored_settings, verify
+from l3m_fast.store.live import LiveRows, Span
+
+Marks = Mapping[str, Mapping[str, Any]]
+"""A source's own facts, as JSON values by source and name. None deletes one."""
+
+_FOR_SPEED = """
+    PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST; PRAGMA cache_size = -32768;
+    PRAGMA wal_autocheckpoint = 512; PRAGMA journal_size_limit = 33554432;
+"""
+
+
+class Store:
+    """Opening changes nothing in the file. `settings` is None for a new one."""
+
+    def __init__(self, path: str, prune: bool) -> None:
+        self.path, self._prune = path, prune
+        self.settings: Settings | None = None
+        self.items = self._pages = 0
+        self._commit: Future[Any] | None = None
+        if not path or os.path.isdir(path):
+            raise StateError(f"the state must be a file, not {path!r}")
+        with ExitStack() as stack, reporting(path):
+            if path != MEMORY:
+                stack.callback(database.WriterLock(path).release)
+            self._created = path != MEMORY and not os.path.lexists(path)
+            self.db = database.connect(path, create=True)
+            stack.callback(self.db.close)
+            if not database.is_blank(self.db, path):
+                self.settings = stored_settings(self.db, path)
+                self.items, self._pages, _ = self.db.execute("SELECT * FROM totals").fetchone()
+            self.db.executescript(_FOR_SPEED)
+            self._committer = ThreadPoolExecutor(1, "l3m-commit")
+            stack.callback(self._committer.shutdown)
+            self._live = LiveRows(self.db, path)
+            self._release = weakref.finalize(self, stack.pop_all().close)
+
+    @contextmanager
+    def opening(self) -> Iterator[None]:
+        """If the block fails, let go of the file, and leave no new one behind."""
+        try:
+            yield
+        except BaseException:
+            if self._created:
+                Path(self.path).unlink(missing_ok=True)
+            self._release()
+            raise
+
+    def agree(self, given: Settings) -> Settings:
+        """The settings to run with. The stored ones are binding from the first item on."""
+        if self.settings is None:
+            return given
+        if not self.items:
+            return given.over(self.settings)
+        given.check_against(self.settings, self.path)
+        return self.settings
+
+    def start(self, settings: Settings, history: History | None) -> None:
+        """Restore `history` if there are items, and else store the settings."""
+        if history and self.items:
+            with reporting(self.path):
+                self._live.restore(history, self.items)
+            return
+        with reporting(self.path):
+            if self.settings is None:
+                database.begin_schema(self.db)
+        with self._transaction():
+            # Records that were all refused bind the state to nothing.
+            for table in ("cursors", "pages", "streams"):
+                self.db.execute(f"DELETE FROM {table}")
+            self._set(settings)
+        self.commit()
+
+    def write(
+        self,
+        settings: Settings,
+        history: History,
+        batch: Batch,
+        answers: Assignments,
+        roles: list[list[str | None] | None],
+        cursor: Cursor | None,
+        chunk: Chunk,
+    ) -> None:
+        """Add the block that `history` has just decided to the open transaction."""
+        places = np.zeros(batch.size, pages.PLACE)
+        places["cluster"] = np.where(answers.repeat, -1, answers.cluster)
+        places["position"], places["probability"] = answers.position, answers.probability
+        places["time"], places["stream"] = batch.numbers[:, 0], history.row_streams(batch.size)
+        made = list(pages.paginate(answers, places, roles, history.reasons(), cursor is not None))
+        with self._transaction():
+            span = self._add_pages(made, cursor, chunk, answers)
+            freed = self._live.write(history, span)
+            self.items += int((places["cluster"] >= 0).sum())
+            self.db.execute("UPDATE totals SET items = ?", (self.items,))
+            if self.items:
+                self._set(settings)
+            if self._prune:
+                # A killed run's answers must still be there to replay, unless they can be redone.
+                self._delete(
+                    freed, "(cursor IS NULL OR (SELECT alone FROM cursors WHERE id = cursor))"
+                )
+
+    def write_refused(self, answers: Assignments, cursor: Cursor, chunk: Chunk) -> None:
+        """Add a file's records that came before the first good one."""
+        places = np.full(len(chunk), -1, pages.PLACE)
+        places["time"] = np.nan
+        none = b"", np.zeros(0, np.int64)
+        with self._transaction():
+            made = pages.paginate(answers, places, [None] * len(pages.ROLES), none, True)
+            self._add_pages(list(made), cursor, chunk, answers)
+
+    def _mark(self, marks: Marks) -> None:
+        """Add a source's facts to the open transaction."""
+        facts = [(source, *fact) for source, some in marks.items() for fact in some.items()]
+        with self._transaction():
+            self.db.executemany(
+                "DELETE FROM marks WHERE source = ? AND name = ?",
+                [fact[:2] for fact in facts if fact[2] is None],
+            )
+            self.db.executemany(
+                "INSERT OR REPLACE INTO marks VALUES (?, ?, CAST(? AS TEXT))",
+                [(*fact[:2], pages.encode(fact[2])) for fact in facts if fact[2] is not None],
+            )
+
+    def marks(self, source: str) -> dict[str, Any]:
+        with self._settled():
+            rows = self.db.execute("SELECT name, value FROM marks WHERE source = ?", (source,))
+            return {name: msgspec.json.decode(value) for name, value in rows}
+
+    def commit(self, marks: Marks | None = None) -> None:
+        """End the open transaction."""
+        if marks:
+            self._mark(marks)
+        with self._settled():
+            self.db.commit()
+
+    def commit_behind(self) -> None:
+        """Start to commit: the disk works on while the caller does."""
+        self.settle()
+        if self.path == MEMORY:
+            self.commit()
+        else:
+            self._commit = self._committer.submit(self.db.commit)
+
+    def settle(self) -> None:
+        """Wait for a commit that was left running."""
+        with reporting(self.path):
+            if self._commit is not None:
+                self._commit.result()
+                self._commit = None
+
+    def resume(
+        self, first: Chunk, read: Callable[[], Iterator[Chunk]]
+    ) -> tuple[list[Cursor], Cursor]:
+        """The runs that read a prefix of a file, and the cursor that goes on from them."""
+        with self._settled():
+            chain = stored_prefix(self.db, first, read)
+        if not chain:
+            return [], Cursor(alone=not self.items)
+        last = chain[-1]
+        alone = bool(last.alone) and last.last_page == self._pages
+        return chain, replace(last, id=None, parent=last.id, alone=alone)
+
+    def replay(self, chain: list[Cursor]) -> Iterator[tuple[int, list[Any]]]:
+        """The stored answers of a prefix, each after its record's number; pruned ones lack."""
+        for cursor in chain:
+            page = cursor.first_page - 1
+            while True:
+                with self._settled():
+                    row = self.db.execute(
+                        "SELECT id, record, crc, reasons, CAST(answers AS BLOB) FROM pages "
+                        "WHERE id > ? AND id <= ? AND cursor = ? ORDER BY id LIMIT 1",
+                        (page, cursor.last_page, cursor.id),
+                    ).fetchone()
+                if row is None:
+                    break
+                page, record = row[:2]
+                verify(self.path, *row[2:])
+                numbers = range(record, cursor.records)
+                yield from zip(numbers, msgspec.json.decode(row[4]), strict=False)
+
+    def has_pruned(self, chain: list[Cursor]) -> bool:
+        """Whether any of a prefix's answers is gone."""
+        query = "SELECT count(*) FROM pages WHERE id BETWEEN ? AND ?"
+        with self._settled():
+            return any(
+                self.db.execute(query, (c.first_page, c.last_page)).fetchone()[0]
+                <= c.last_page - c.first_page
+                for c in chain
+            )
+
+    def close(self, finished: bool) -> None:
+        """A finished run also prunes the answers that were kept for a replay, and older runs'."""
+        try:
+            if self._prune and finished:
+                edges = [0, *(page for span in sorted(self._live.held) for page in span), 1 << 62]
+                with self._transaction():
+                    gaps = zip(edges[::2], edges[1::2], strict=True)
+                    self._delete([(low + 1, high - 1) for low, high in gaps if high - low > 1], "1")
+                self.commit()
+        finally:
+            self._release()
+
+    @contextmanager
+    def _settled(self) -> Iterator[None]:
+        self.settle()
+        with reporting(self.path):
+            yield
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._settled():
+            if not self.db.in_transaction:
+                self.db.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+            except BaseException:
+                self.db.rollback()
+                raise
+
+    def _set(self, settings: Settings) -> None:
+        if settings != self.settings:
+            text = settings.to_json()
+            self.db.execute("DELETE FROM settings")
+            self.db.execute("INSERT INTO settings VALUES (?, ?)", (text.decode(), checksum(text)))
+            self.settings = settings
+
+    def _add_pages(
+        self, made: list[pages.Page], cursor: Cursor | None, chunk: Chunk, answers: Assignments
+    ) -> Span:
+        first, self._pages = self._pages + 1, self._pages + len(made)
+        record = 0
+        if cursor is not None:
+            record = cursor.seen.records
+            cursor.advance(chunk, answers.errors)
+            cursor.first_page = first if cursor.id is None else cursor.first_page
+            cursor.last_page = self._pages
+            cursor.id = self.db.execute(
+                "INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?, ?, ?, ?, ?)", cursor.row()
+            ).lastrowid
+        self.db.executemany(
+            "INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT))",
+            [
+                (first + at, cursor and cursor.id, cursor and record + at * pages.PAGE, *page)
+                for at, page in enumerate(made)
+            ],
+        )
+        self.db.execute("UPDATE totals SET pages = ?", (self._pages,))
+        return first, self._pages
+
+    def _delete(self, spans: list[Span], condition: str) -> None:
+        query = f"DELETE FROM pages WHERE id BETWEEN ? AND ? AND {condition}"
+        if spans and (count := self.db.executemany(query, spans).rowcount):
+            self.db.execute("UPDATE totals SET pruned = pruned + ?", (count,))
