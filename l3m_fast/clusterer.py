@@ -146,7 +146,7 @@ class Clusterer:
     def lookup(self, item: Any) -> Assignment:
         """Where `add` would put an item now, without adding it. The clock does not move."""
         with self._lock:
-            if self.model is None:
+            if self.model is None or not self._history.pipeline.seen:
                 return self._guarded(self._twin).add(item)
             width = self.fields.width
             batch = self._reader.batch(Chunk([item]))

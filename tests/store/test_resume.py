@@ -72,14 +72,20 @@ def test_a_lookup_gives_the_answer_of_add_and_changes_no_later_one(name, rule):
             assert looked == answer or window == "5h"
 
 
+def size_of(dumped):
+    if isinstance(dumped, list):
+        return sum(map(size_of, dumped))
+    return len(dumped) if isinstance(dumped, bytes) else 1
+
+
 def test_lookups_leave_nothing_behind():
-    rng, model, items = case("boilerplate", "join")
+    _, model, items = case("boilerplate", "join")
     feed = Clusterer(model, key="room")
     feed.add_many([item for item in items if "text" in item])
     sizes = []
     for at in range(200):
         feed.lookup({"text": f"first{at}. A second sentence {at}.", "room": at if at % 2 else 0})
-        sizes.append(len(repr(dump(feed._history.core.streams))))
+        sizes.append(size_of(dump(feed._history.core.streams)))
     assert sizes[-1] == sizes[5]
 
 
