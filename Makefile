@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 # These two variables pin OpenBLAS to an older kernel, which would handicap the peers.
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest -rsf --benchmark-quiet $(ARGS)
 
-.PHONY: help demo test lint format bench bench-wide dist clean
+.PHONY: help demo test lint format bench bench-wide bench-state kills dist clean
 
 help: ## List the chores
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -31,6 +31,12 @@ bench: $(VENV)/has-bench ## Time us beside the peers, into bench/results/; FILE=
 
 bench-wide: $(VENV)/has-bench ## Time other widths, lengths and rules, growth, memory and compiling (slow)
 	$(BENCH) bench/test_wide.py bench/test_footprint.py
+
+bench-state: $(VENV)/has-bench ## Time a state file, and watch its growth over ten million items (slow)
+	$(BENCH) bench/test_state.py
+
+kills: $(VENV)/has-test ## Kill runs with a state 200 times, and check that no answer is lost or changed
+	$(BIN)/python -m bench.kills $(ARGS)
 
 dist: $(VENV)/has-core ## Build a wheel into dist/
 	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .

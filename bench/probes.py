@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 
 from bench import streams
-from bench.race import WARM_UP_ITEMS, timed
+from bench.race import WARM_UP_ITEMS, Row, timed
 from l3m_fast import Clusterer
 
 STATUS = Path("/proc/self/status")
 ARRIVALS = 300
+FLAT = 1.1  # "The same", within the noise of a run.
 
 
 def apart(probe, *arguments):
@@ -82,13 +83,14 @@ def peak_of_headlines(count, block=2000):
     return peak()
 
 
-def endless(model, window, count, blocks=400):
+def endless(model, window, count, state=None, blocks=400):
     """Seconds per item and resident bytes, after a tenth of an endless feed and after all of it.
 
-    Each time is the median over the last twentieth of the feed before that point.
+    Each time is the median over the last twentieth of the feed before that point. With a
+    `state`, which is pruned, a third figure is the size of its files.
     """
-    feed, size, marks = Clusterer(model, window=window), max(count // blocks, 1), []
-    seconds = []
+    feed = Clusterer(model, window=window, state=state, prune=bool(state))
+    size, marks, seconds = max(count // blocks, 1), [], []
     for block in range(1, blocks + 1):
         start = (block - 1) * size
         if model == "vectors":
@@ -97,5 +99,17 @@ def endless(model, window, count, blocks=400):
             items = streams.records(size, start)
         seconds.append(timed(feed.add_many, items)[0] / size)
         if block in (blocks // 10, blocks):
-            marks.append((np.median(seconds[-blocks // 20 :]), _bytes("VmRSS")))
+            marks.append([np.median(seconds[-blocks // 20 :]), _bytes("VmRSS")])
+            if state:
+                marks[-1].append(sum(f.stat().st_size for f in state.parent.glob(f"{state.name}*")))
     return marks
+
+
+def growth(model, window, count, state=None):
+    """The figures of `endless`, as rows that should be flat."""
+    measures = [("time per item", 1e6, "µs"), ("memory", 1e-6, "MB"), ("file size", 1e-6, "MB")]
+    early, late = apart(endless, model, window, count, state)
+    for (what, factor, unit), before, after in zip(measures, early, late, strict=False):
+        work = f"{what}, `{model}`, window of {window:,}, after {count:,} items"
+        against = f"after {count // 10:,}: {before * factor:.1f} {unit}"
+        yield Row(work, f"{after * factor:.1f} {unit}", against, after / before, FLAT, True)

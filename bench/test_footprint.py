@@ -6,8 +6,6 @@ from bench import probes, sides, streams
 from bench.race import Row, best_of, timed
 from bench.sides import TEXT_MODEL, VECTOR_MODEL, add_many
 
-FLAT = 1.1  # "The same", within the noise of a run.
-
 
 @pytest.mark.parametrize("kind", ["vectors", "text"])
 def test_linear_growth(report, scaled, kind):
@@ -21,14 +19,8 @@ def test_linear_growth(report, scaled, kind):
 
 @pytest.mark.parametrize(("model", "window"), [("news", 10_000), ("chat", 60), ("vectors", 10_000)])
 def test_window_growth(report, scaled, model, window):
-    count = scaled(10_000_000)
-    early, late = probes.apart(probes.endless, model, window, count)
-    for (what, factor, unit), before, after in zip(
-        [("time per item", 1e6, "µs"), ("memory", 1e-6, "MB")], early, late, strict=True
-    ):
-        work = f"{what}, `{model}`, window of {window:,}, after {count:,} items"
-        against = f"after {count // 10:,}: {before * factor:.1f} {unit}"
-        report(Row(work, f"{after * factor:.1f} {unit}", against, after / before, FLAT, True))
+    for row in probes.growth(model, window, scaled(10_000_000)):
+        report(row)
 
 
 @pytest.mark.parametrize("width", [384, 1536], ids=lambda width: f"w{width}")

@@ -28,7 +28,7 @@ _UNDATED = (
 _NO_VECTORS = np.zeros((1, 0), np.float32)
 _FIRST = np.zeros(2, np.int64)
 _RUNNERS_UP = 8
-_NEAR = 0.1
+_NEAR = 0.05
 """How far below the bar, as a cosine, the best rule looks for clusters that were nearly joined."""
 _decode = msgspec.json.Decoder().decode
 
@@ -176,17 +176,16 @@ class History:
         """For each stream that the block added to: its number, live positions and new rows."""
         pack_block(self.core)
         data, cuts = self._parcel()
-        start = 0
+        start, whole = 0, memoryview(data)
         for stream, first, stop, end in cuts.reshape(-1, 4).tolist():
-            yield stream, first, stop, memoryview(data)[start:end]
+            yield stream, first, stop, whole[start:end]
             start = end
 
     def unpack(self, stream: int, rows: bytes) -> None:
         """Take back rows from `pack`, without scoring them."""
         if not 0 <= stream < len(self.streams):
             raise ValueError("some rows belong to no stream")
-        self.core.parcel.data.assign(np.frombuffer(rows, np.uint8))
-        self.pipeline.seen += unpack_segment(self.core, stream)
+        self.pipeline.seen += unpack_segment(self.core, stream, rows)
 
     def _parcel(self) -> tuple[bytes, NDArray[np.int64]]:
         parcel = self.core.parcel

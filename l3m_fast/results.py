@@ -44,6 +44,8 @@ class Assignments:
     """JSON values, each followed by a comma: decoded only if asked for."""
     _link_order: NDArray[np.int64] | None = None
     """Which of `_links` is each row's, unless they are in order; -1 for none."""
+    replayed: bool = False
+    """An earlier run on the same file gave these answers."""
 
     @classmethod
     def refused(cls, size: int, errors: dict[int, str]) -> "Assignments":

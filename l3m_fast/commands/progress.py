@@ -19,7 +19,7 @@ class Progress:
     """Counts a run's answers, and tells of them unless `quiet`. The first error is always told."""
 
     def __init__(self, clusterer: "Clusterer", quiet: bool, to_file: bool) -> None:
-        self.rows = self.errors = self.clusters = self.repeats = 0
+        self.rows = self.errors = self.clusters = self.repeats = self.replayed = 0
         self._clusterer, self._quiet = clusterer, quiet
         self._may_hint = not (quiet or clusterer.settings.window or clusterer.fields.key)
         self._started = time.perf_counter()
@@ -44,6 +44,7 @@ class Progress:
                 f"Error: {chunk.source}, line {chunk.lines[row] if chunk.lines else row}: {why}"
             )
         self.rows += len(chunk)
+        self.replayed += len(chunk) * answers.replayed
         self.errors += len(answers.errors)
         self.repeats += int(answers.repeat.sum())
         self.clusters += int((answers.new & ~answers.repeat).sum())
@@ -63,7 +64,13 @@ class Progress:
         """One line on the run, after a warning for each --field that named no field."""
         model, fields = self._clusterer.model, self._clusterer.fields
         for role, name in fields.mapping.items():
-            if name and model and role not in fields.used and role != "label":
+            if (
+                name
+                and model
+                and self.replayed < self.rows
+                and role not in fields.used
+                and role != "label"
+            ):
                 self._say(
                     f"Warning: --field {role}={name} had no effect: no record has a value for "
                     f"{name!r}, or the model does not read {role!r}."
@@ -71,6 +78,7 @@ class Progress:
         if self._quiet:
             return
         oddities = [_count(self.repeats, "repeat"), _count(self.errors, "bad record")]
+        oddities.append(f"{self.replayed:,} replayed from the state")
         used = [
             role if names == [role] else f"{role}={'|'.join(names)}"
             for role, names in fields.used.items()

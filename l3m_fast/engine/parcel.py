@@ -1,5 +1,7 @@
 """Write and read the bytes of a parcel, in this machine's (little-endian) order."""
 
+import numpy as np
+
 from l3m_fast.engine.block import Parcel
 from l3m_fast.engine.instructions import bits_of, float_of, load_word
 from l3m_fast.engine.jit import kernel
@@ -22,6 +24,15 @@ def put_float(parcel: Parcel, number: float) -> None:
 def put_string(parcel: Parcel, strings: Ragged, index: int) -> None:
     put(parcel, strings.ends[index] - (strings.ends[index - 1] if index else 0))
     extend_from(parcel.data, strings, index)
+
+
+@kernel
+def fill(parcel: Parcel, data: bytes) -> None:
+    """Start to read some bytes."""
+    parcel.data.stretch(len(data))
+    for at in range(len(data)):
+        parcel.data[at] = np.uint8(data[np.uint64(at)])
+    parcel.at = 0
 
 
 @kernel

@@ -14,6 +14,7 @@ from l3m_fast.engine.clusters import enter, open_cluster
 from l3m_fast.engine.jit import entry, kernel
 from l3m_fast.engine.lowering import copy
 from l3m_fast.engine.parcel import (
+    fill,
     put,
     put_float,
     put_string,
@@ -232,12 +233,9 @@ def pack_block(core: Core) -> None:
 
 
 @entry
-def unpack_segment(core: Core, number: int) -> int:
-    """Append the segment in `core.parcel` to a stream, and count its items.
-
-    A malformed one raises ValueError.
-    """
-    core.parcel.at = 0
+def unpack_segment(core: Core, number: int, data: bytes) -> int:
+    """Append a segment to a stream, and count its items. A malformed one raises ValueError."""
+    fill(core.parcel, data)
     if number >= len(core.streams):
         core.streams.resize(number + 1)
     stream = core.streams[number]

@@ -5,12 +5,14 @@ import numpy as np
 from l3m_fast.engine.block import Core
 from l3m_fast.engine.jit import entry
 from l3m_fast.engine.letters import IGNORED, UNSPACED, char_size, letter_at
+from l3m_fast.engine.parcel import fill
 from l3m_fast.engine.terms import word_keys
 
 
 @entry
-def find_words(core: Core) -> None:
-    """For the text in `core.parcel`, which ends in a space: each word's key, start and end."""
+def find_words(core: Core, text: bytes) -> None:
+    """Give the parcel's `cuts` each word's key, start and end. `text` must end in a space."""
+    fill(core.parcel, text)
     parcel, codes, keys = core.parcel, core.scratch[0].touched, core.parcel.words
     data, start, at, before = parcel.data, 0, 0, 0
     parcel.cuts.stretch(0)

@@ -102,6 +102,14 @@ def stored_settings(db: sqlite3.Connection, path: str) -> Settings:
     return Settings.from_json(row[1])
 
 
+def stored_totals(db: sqlite3.Connection, path: str) -> tuple[int, int, int]:
+    """The items and the pages ever written, and the pages pruned."""
+    row: tuple[int, int, int] | None = db.execute("SELECT * FROM totals").fetchone()
+    if row is None:
+        raise damaged(path, "it has no totals")
+    return row
+
+
 def begin_schema(db: sqlite3.Connection) -> None:
     """Create the tables, in a transaction that the caller ends."""
     db.executescript(

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import chain, groupby
 from typing import TYPE_CHECKING, Any
 
@@ -38,7 +39,7 @@ def answer_file(
     if redone:
         again = twin()
         for chunk in _up_to(chunks, redone):
-            yield chunk, again(chunk)
+            yield chunk, replace(again(chunk), replayed=True)
     stored = store.replay(runs[len(alone) :] if redone else runs)
     record, given = next(stored, None), redone
     for chunk in _up_to(chunks, prefix - redone):

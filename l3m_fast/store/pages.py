@@ -133,4 +133,5 @@ def assignments(rows: list[list[Any]]) -> Assignments:
         {row: why for row, why in enumerate(error) if why is not None},
         list(ids),
         encode(link)[1:-1] + b",",
+        replayed=True,
     )

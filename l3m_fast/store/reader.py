@@ -18,7 +18,7 @@ from l3m_fast.model import Model
 from l3m_fast.results import Id
 from l3m_fast.settings import Settings
 from l3m_fast.store import database
-from l3m_fast.store.database import StateError, reporting, stored_settings, verify
+from l3m_fast.store.database import StateError, reporting, stored_settings, stored_totals, verify
 from l3m_fast.store.index import Index, largest
 from l3m_fast.store.pages import PLACE, Item, encode
 from l3m_fast.store.reasons import Candidate, Explanation, Reasons
@@ -99,7 +99,7 @@ class StateReader:
             if not self._db.in_transaction:
                 self._db.execute("BEGIN")
                 stack.callback(self._db.rollback)
-                self._entered, _, pruned = self._db.execute("SELECT * FROM totals").fetchone()
+                self._entered, _, pruned = stored_totals(self._db, self.path)
                 if pruned != self._index.pruned:
                     self._index = Index(pruned)
                 if self._entered:

@@ -21,15 +21,14 @@ class Words:
     def __init__(self) -> None:
         self._core = new_core(self)
         self._core.scratch.resize(1)
-        self._parcel = self._core.parcel
+        self._found = self._core.parcel.cuts
 
     def of(self, item: Item, limit: int | None = None) -> dict[int, str]:
         """Each word of an item's title and text, by its key."""
         text = f"{item.title or ''} {item.text or ''}"[:limit]
         data = f"{normalize('NFKC', text)} ".encode()
-        self._parcel.data.assign(np.frombuffer(data, np.uint8))
-        find_words(self._core)
-        found = np.frombuffer(self._parcel.cuts.tobytes(), np.int64).reshape(-1, 3).tolist()
+        find_words(self._core, data)
+        found = np.frombuffer(self._found.tobytes(), np.int64).reshape(-1, 3).tolist()
         return {key: data[start:stop].decode().lower() for key, start, stop in found}
 
     def counts(self, items: Iterable[Item]) -> Counter[str]:

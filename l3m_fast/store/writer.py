@@ -18,7 +18,15 @@ from l3m_fast.results import Assignments
 from l3m_fast.settings import Settings
 from l3m_fast.store import database, pages
 from l3m_fast.store.cursors import Cursor, stored_prefix
-from l3m_fast.store.database import MEMORY, StateError, checksum, reporting, stored_settings, verify
+from l3m_fast.store.database import (
+    MEMORY,
+    StateError,
+    checksum,
+    reporting,
+    stored_settings,
+    stored_totals,
+    verify,
+)
 from l3m_fast.store.live import LiveRows, Span
 
 Marks = Mapping[str, Mapping[str, Any]]
@@ -48,7 +56,7 @@ class Store:
             stack.callback(self.db.close)
             if not database.is_blank(self.db, path):
                 self.settings = stored_settings(self.db, path)
-                self.items, self._pages, _ = self.db.execute("SELECT * FROM totals").fetchone()
+                self.items, self._pages, _ = stored_totals(self.db, path)
             self.db.executescript(_FOR_SPEED)
             self._committer = ThreadPoolExecutor(1, "l3m-commit")
             stack.callback(self._committer.shutdown)
@@ -176,10 +184,8 @@ class Store:
         with self._settled():
             chain = stored_prefix(self.db, first, read)
         if not chain:
-            return [], Cursor(alone=not self.items)
-        last = chain[-1]
-        alone = bool(last.alone) and last.last_page == self._pages
-        return chain, replace(last, id=None, parent=last.id, alone=alone)
+            return [], Cursor(alone=True)
+        return chain, replace(chain[-1], id=None, parent=chain[-1].id)
 
     def replay(self, chain: list[Cursor]) -> Iterator[tuple[int, list[Any]]]:
         """The stored answers of a prefix, each after its record's number; pruned ones lack."""
@@ -252,6 +258,7 @@ class Store:
         record = 0
         if cursor is not None:
             record = cursor.seen.records
+            cursor.alone &= not self.items or first == cursor.last_page + 1
             cursor.advance(chunk, answers.errors)
             cursor.first_page = first if cursor.id is None else cursor.first_page
             cursor.last_page = self._pages

@@ -1,0 +1,39 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from l3m_fast import Clusterer, Model
+from l3m_fast.commands import main
+
+TEXTS = ["ferry runs aground", "fog lifts", "ferry runs aground, fog lifts \x1b[2J", "bakery wins"]
+
+
+@pytest.fixture
+def explain(tmp_path):
+    with Clusterer(Model.threshold(0.3), key="room", state=tmp_path / "feed.db") as feed:
+        feed.add_many({"room": 1, "text": text} for text in TEXTS)
+    command = ["explain", "--state", str(tmp_path / "feed.db")]
+    return lambda *arguments: CliRunner().invoke(main, [*command, *arguments])
+
+
+def test_it_shows_the_link_the_shares_the_terms_and_the_runners_up(explain):
+    shown = explain("--key", "1", "2").stdout
+    why = json.loads(explain("--key", "1", "2", "--json").stdout)
+    assert f"Joined cluster {why['item']['cluster']} " in shown
+    assert f"Link: {why['link']['id']}  {why['link']['text']}" in shown
+    assert all(f"{signal['share']:+.3f}" in shown for signal in why["signals"])
+    assert all(f"{term} {part:.3f}" in shown for term, part in why["terms"])
+    assert f"cluster {why['runners_up'][0]['cluster']}  " in shown
+    assert "\\x1b[2J" in shown
+
+
+def test_a_new_cluster_with_nothing_near_says_so(explain):
+    assert explain("--key", "1", "3").stdout.endswith("No other cluster came near.\n")
+
+
+def test_an_unknown_item_or_a_missing_key_is_an_error(explain):
+    for arguments, message in (["--key", "1", "x"], "no item has the id 'x'"), (["2"], "'room'"):
+        result = explain(*arguments)
+        assert result.exit_code == 1
+        assert message in result.stderr

@@ -1,0 +1,217 @@
+"""Settings, locks and faults: each gets a clear error, and the file is left as it was."""
+
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from bench import kills, streams
+from l3m_fast import Clusterer, Model, StateError, StateReader
+from l3m_fast.records import Chunk
+
+STATE = Path("feed.db")
+SETTINGS = {"window": "1d", "key": "room", "fields": {"text": "words"}, "granularity": 0.1}
+ITEM = {"room": 1, "words": "ferry runs aground in thick fog", "time": 1e9}
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def stored():
+    with Clusterer(state=STATE, **SETTINGS) as feed:
+        feed.add(ITEM)
+
+
+def sql(statement):
+    with closing(sqlite3.connect(STATE, isolation_level=None)) as db:
+        return db.execute(statement).fetchall()
+
+
+def assert_refused(message, error=StateError, **settings):
+    before = STATE.read_bytes()
+    with pytest.raises(error, match=message):
+        Clusterer(state=STATE, **settings)
+    assert STATE.read_bytes() == before
+    assert list(Path().iterdir()) == [STATE]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [{}, SETTINGS, {"model": "news", "window": timedelta(hours=24), "seed": 0, "threads": 1}],
+)
+def test_an_omitted_or_equal_setting_means_the_stored_one(stored, given):
+    with Clusterer(state=STATE, **given) as feed:
+        assert feed.add(ITEM)[:4] == (1, 0, False, 0)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"window": 5},
+        {"window": "all"},
+        {"key": "other"},
+        {"fields": {"text": "body"}},
+        {"sample": True},
+        {"seed": 3},
+        {"granularity": 0},
+        {"date_order": "dmy"},
+        {"embed": "some/encoder"},
+        {"model": "vectors"},
+        {"model": Model.threshold(0.5)},
+        {"model": Model.preset("news").replace(bias=1.0)},
+    ],
+    ids=str,
+)
+def test_another_setting_is_refused(stored, given):
+    assert_refused(f"feed.db was made with .*{next(iter(given))}", ValueError, **given)
+
+
+def test_the_name_of_its_preset_means_the_stored_model_after_an_upgrade(stored, monkeypatch):
+    old = Model.preset("news")
+    monkeypatch.setattr("l3m_fast.model._preset", lambda name: old.replace(bias=-99.0))
+    with Clusterer("news", state=STATE) as feed:
+        assert feed.model.bias == old.bias
+
+
+def test_a_threshold_and_the_width_of_the_vectors_are_kept():
+    for expected in 0, 1:
+        with Clusterer(Model.threshold(0.5), state=STATE) as feed:
+            if expected:
+                with pytest.raises(ValueError, match="vectors have 3"):
+                    feed.add(np.ones(4))
+            assert feed.add(np.ones(3))[:2] == (expected, 0)
+
+
+def test_a_state_with_no_item_can_still_be_set_right():
+    with Clusterer(state=STATE, window=9, fields={"text": "typo"}) as feed:
+        assert feed.add_chunk(Chunk([ITEM])).errors
+    with Clusterer(state=STATE, fields={"text": "words"}) as feed:
+        assert feed.add(ITEM).new
+        assert feed.settings.window == 9
+
+
+@pytest.mark.parametrize(
+    "settings", [{"prune": True}, {"sample": True, "model": Model.threshold(1)}]
+)
+def test_bad_settings_leave_no_file(settings):
+    with pytest.raises(ValueError, match="needs a"):
+        Clusterer(state=STATE, **settings)
+    assert not list(Path().iterdir())
+
+
+def test_a_second_writer_is_refused_while_readers_work(stored):
+    Path("alias.db").symlink_to(STATE)
+    with Clusterer(state=STATE) as feed, StateReader(STATE) as reader:
+        with pytest.raises(StateError, match="another clusterer is writing"):
+            Clusterer(state="alias.db")
+        command = [*kills.L3M, "cluster", "--state", STATE]
+        other = subprocess.run(command, input="", capture_output=True, text=True)
+        assert other.returncode == 1
+        assert "another clusterer is writing" in other.stderr
+        with reader.snapshot():
+            feed.add(ITEM)
+            assert reader.totals().items == 1
+        assert reader.totals().items == 2
+    Clusterer(state=STATE).close()
+
+
+@pytest.mark.parametrize("content", [b"x", b'{"text": "my only copy"}\n' * 99, None])
+def test_a_foreign_file_is_refused(content):
+    STATE.write_bytes(content) if content else sql("CREATE TABLE theirs (x)")
+    assert_refused("not a state file")
+
+
+def test_a_newer_format_is_refused(stored):
+    sql("PRAGMA user_version = 2")
+    assert_refused("format 2 needs a newer l3m-fast")
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        "UPDATE live SET rows = substr(rows, 2)",
+        "UPDATE live SET stream = 5",
+        "UPDATE settings SET json = replace(json, 'room', 'roam')",
+        "DELETE FROM live",
+        "DELETE FROM streams",
+        "DELETE FROM totals",
+        "DROP TABLE live",
+        "cut",
+    ],
+)
+def test_a_damaged_file_is_refused(stored, harm):
+    STATE.write_bytes(STATE.read_bytes()[:40_000]) if harm == "cut" else sql(harm)
+    assert_refused("damaged")
+
+
+def test_a_damaged_answer_is_never_shown(stored):
+    sql("UPDATE pages SET answers = replace(answers, 'fog', 'dog')")
+    with StateReader(STATE) as reader, pytest.raises(StateError, match="damaged"):
+        reader.clusters()
+
+
+def test_a_full_disk_stops_the_clusterer_and_loses_no_answer():
+    items = streams.records(3000)
+    with Clusterer(state=STATE) as feed:
+        answers = list(feed.add_many(items[:1000]))
+        feed._store.db.execute("PRAGMA max_page_count = 1")  # SQLite's own stand-in for a full disk
+        with pytest.raises(StateError, match="disk is full"):
+            feed.add_many(items[1000:])
+        with pytest.raises(ValueError, match="start a new one"):
+            feed.add(items[1000])
+    with Clusterer(state=STATE) as feed:
+        assert [*answers, *feed.add_many(items[1000:])] == list(Clusterer().add_many(items))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_a_failed_commit_gives_no_answer():
+    import resource
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (5_000_000, 5_000_000))
+
+    texts = streams.texts(30_000)
+    Path("items.txt").write_text("\n".join(texts))
+    command = [*kills.L3M, "cluster", "items.txt", "--window", "999", "--state", STATE]
+    cut = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit)
+    assert cut.returncode == 1
+    assert "make room on the disk" in cut.stderr
+    assert 0 < cut.stdout.count("\n") == sql("SELECT count(*) FROM items")[0][0] < len(texts)
+    whole = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert whole.stdout.startswith(cut.stdout)
+    assert sql("SELECT count(*) FROM items") == [(len(texts),)]
+
+
+def test_marks_are_stored_with_their_chunk_or_alone():
+    with Clusterer(state=STATE) as feed:
+        feed.add_chunk(Chunk(), {"feed": {"etag": "x", "gone": 1}})
+        feed.add_chunk(Chunk(["some text"]), {"feed": {"gone": None}, "topic": {"0": [17]}})
+        with pytest.raises(TypeError):
+            feed.add_chunk(Chunk(["never stored"]), {"feed": {"etag": object()}})
+    with Clusterer(state=STATE) as feed:
+        assert (feed.marks("feed"), feed.marks("topic")) == ({"etag": "x"}, {"0": [17]})
+        assert feed.stored.totals().items == 1
+
+
+def test_answers_outlive_the_window_unless_pruned_and_then_the_file_stops_growing():
+    sizes = []
+    for start in range(0, 12_000, 1000):
+        with Clusterer(state=STATE, window=300, prune=start >= 2000) as feed:
+            for at in range(start, start + 1000, 200):
+                feed.add_many(streams.records(200, at))
+        sizes.append((sql("SELECT count(*) FROM items")[0][0], STATE.stat().st_size))
+    assert [items for items, _ in sizes[:3]] == [1000, 2000, 400]
+    assert sizes[-1] == sizes[2]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_a_few_kills_lose_and_change_no_answer():
+    kills.run("command", 3)
