@@ -269,8 +269,9 @@ class Clusterer:
         if self._store is not None and batch.size:
             if self.settings.width != self.fields.width:
                 self.settings = self.settings.replace(width=self.fields.width)
-            roles = self._roles.columns(chunk, batch)
-            self._store.write(self.settings, self._history, batch, answers, roles, cursor, chunk)
+            self._store.write(
+                self.settings, self._history, batch, answers, self._roles, cursor, chunk
+            )
         return answers
 
     def _guarded(self, step: Callable[..., T], *arguments: Any) -> T:

@@ -13,6 +13,17 @@ from l3m_fast.store.pages import encode
 Span = tuple[int, int]
 """The first and the last page of one transaction."""
 
+Segment = tuple[int, int, int, int, memoryview]
+"""A stream, its live positions from and up to, and the checksum and bytes of its new rows."""
+
+
+def segments(history: History) -> list[Segment]:
+    """What the decided block added."""
+    return [
+        (stream, first, stop, checksum(b"%r" % stream, rows), rows)
+        for stream, first, stop, rows in history.pack()
+    ]
+
 
 class LiveRows:
     """`held` counts, for each span, the stored segments that were written with it."""
@@ -40,23 +51,22 @@ class LiveRows:
             except ValueError as error:
                 raise damaged(self._path, error) from None
             self._keep(id, stream, stop, (first, last))
-        if sum(segments[-1][1] for segments in self._segments.values()) != items:
+        if sum(kept[-1][1] for kept in self._segments.values()) != items:
             raise damaged(self._path, "some rows are missing")
 
-    def write(self, history: History, span: Span) -> list[Span]:
+    def write(self, history: History, new: list[Segment], span: Span) -> list[Span]:
         """Store the decided block's rows, and delete the expired. Returns the spans set free."""
         fresh = islice(reversed(history.streams.items()), len(history.streams) - self._streams)
         keys = [(number, encode(key).decode()) for key, number in fresh]
         self._db.executemany("INSERT INTO streams VALUES (?, ?)", keys[::-1])
         self._streams = len(history.streams)
         added, expired, freed = [], [], []
-        for stream, first, stop, rows in history.pack():
-            crc = checksum(b"%r" % stream, rows)
+        for stream, first, stop, crc, rows in new:
             added.append((self._last + 1, stream, stop, *span, crc, rows))
             self._keep(self._last + 1, stream, stop, span)
-            segments = self._segments[stream]
-            while segments[0][1] <= first:
-                id, _, old = segments.popleft()
+            kept = self._segments[stream]
+            while kept[0][1] <= first:
+                id, _, old = kept.popleft()
                 expired.append((id,))
                 self.held[old] -= 1
                 if not self.held[old]:

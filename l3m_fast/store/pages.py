@@ -1,8 +1,9 @@
 """Answers and role fields, packed a page at a time: a row each would cost more than clustering."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice, repeat
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import msgspec
 import numpy as np
@@ -84,10 +85,13 @@ def paginate(
     answers: Assignments,
     places: NDArray[Any],
     roles: list[list[str | None] | None],
-    reasons: tuple[bytes, NDArray[np.int64]],
+    reasons: Callable[[], tuple[bytes, NDArray[np.int64]]],
     every_row: bool,
 ) -> Iterator[Page]:
-    """Pages of all rows, or of those that entered the history, which alone have `reasons`."""
+    """Pages of all rows, or of those that entered the history, which alone have `reasons`.
+
+    Those are asked for last, as another thread may be packing them.
+    """
     entered = places["cluster"] >= 0
     times = places["time"]
     columns: list[Any] = [
@@ -108,14 +112,16 @@ def paginate(
         columns = [column and [column[row] for row in kept] for column in columns]
         places, entered = places[entered], entered[entered]
     rows = zip(*(column or repeat(None) for column in columns), strict=False)
-    data, ends = memoryview(reasons[0]), np.append(0, reasons[1])
-    cuts = ends[np.append(0, entered.cumsum())]
-    for start in range(0, len(places), PAGE):
+    starts = range(0, len(places), PAGE)
+    texts = [encode(list(islice(rows, PAGE))) for _ in starts]
+    sums = list(map(checksum, texts))
+    data, ends = reasons()
+    cuts = np.append(0, ends)[np.append(0, entered.cumsum())]
+    for start, text, crc in zip(starts, texts, sums, strict=True):
         stop = min(start + PAGE, len(places))
-        index, why = places[start:stop].tobytes(), data[cuts[start] : cuts[stop]]
+        index, why = places[start:stop].tobytes(), memoryview(data)[cuts[start] : cuts[stop]]
         ids = b",%b," % encode(columns[0][start:stop])[1:-1]
-        text = encode(list(islice(rows, PAGE)))
-        yield Page(checksum(why, text), checksum(index), index, ids, why, text)
+        yield Page(crc32(why, crc), checksum(index), index, ids, why, text)
 
 
 def assignments(rows: list[list[Any]]) -> Assignments:

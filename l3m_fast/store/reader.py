@@ -220,7 +220,7 @@ class StateReader:
         places, crc, reasons, answers = self._db.execute(
             "SELECT places, crc, reasons, CAST(answers AS BLOB) FROM pages WHERE id = ?", (page,)
         ).fetchone()
-        verify(self.path, crc, reasons, answers)
+        verify(self.path, crc, answers, reasons)
         rows, entered = _split(answers), np.frombuffer(places, PLACE)["cluster"] >= 0
         return reasons, rows if entered.all() else [rows[at] for at in np.flatnonzero(entered)]
 

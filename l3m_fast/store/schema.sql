@@ -32,7 +32,7 @@ CREATE TABLE pages (
     id INTEGER PRIMARY KEY,
     cursor INTEGER,          -- of the file that they came from
     record INTEGER,          -- in that file, of the first
-    crc INTEGER NOT NULL,    -- of reasons and answers
+    crc INTEGER NOT NULL,    -- of answers and reasons
     places_crc INTEGER NOT NULL,
     places BLOB NOT NULL,
     ids BLOB NOT NULL,

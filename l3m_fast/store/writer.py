@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from l3m_fast.history import History
 from l3m_fast.records import Batch, Chunk
@@ -27,7 +29,7 @@ from l3m_fast.store.database import (
     stored_totals,
     verify,
 )
-from l3m_fast.store.live import LiveRows, Span
+from l3m_fast.store.live import LiveRows, Segment, Span, segments
 
 Marks = Mapping[str, Mapping[str, Any]]
 """A source's own facts, as JSON values by source and name. None deletes one."""
@@ -58,8 +60,8 @@ class Store:
                 self.settings = stored_settings(self.db, path)
                 self.items, self._pages, _ = stored_totals(self.db, path)
             self.db.executescript(_FOR_SPEED)
-            self._committer = ThreadPoolExecutor(1, "l3m-commit")
-            stack.callback(self._committer.shutdown)
+            self._helper = ThreadPoolExecutor(1, "l3m-state")
+            stack.callback(self._helper.shutdown)
             self._live = LiveRows(self.db, path)
             self._release = weakref.finalize(self, stack.pop_all().close)
 
@@ -105,19 +107,27 @@ class Store:
         history: History,
         batch: Batch,
         answers: Assignments,
-        roles: list[list[str | None] | None],
+        roles: pages.Roles,
         cursor: Cursor | None,
         chunk: Chunk,
     ) -> None:
         """Add the block that `history` has just decided to the open transaction."""
+
+        def pack() -> tuple[tuple[bytes, NDArray[np.int64]], list[Segment]]:
+            return history.reasons(), segments(history)
+
+        # The engine's part holds no GIL, so a second thread does it while this one writes JSON.
+        helped = batch.size > pages.PAGE and history.pipeline.threads > 1
+        packed = self._helper.submit(pack).result if helped else cache(pack)
         places = np.zeros(batch.size, pages.PLACE)
         places["cluster"] = np.where(answers.repeat, -1, answers.cluster)
         places["position"], places["probability"] = answers.position, answers.probability
         places["time"], places["stream"] = batch.numbers[:, 0], history.row_streams(batch.size)
-        made = list(pages.paginate(answers, places, roles, history.reasons(), cursor is not None))
+        columns = roles.columns(chunk, batch)
+        made = list(pages.paginate(answers, places, columns, lambda: packed()[0], bool(cursor)))
         with self._transaction():
             span = self._add_pages(made, cursor, chunk, answers)
-            freed = self._live.write(history, span)
+            freed = self._live.write(history, packed()[1], span)
             self.items += int((places["cluster"] >= 0).sum())
             self.db.execute("UPDATE totals SET items = ?", (self.items,))
             if self.items:
@@ -134,7 +144,7 @@ class Store:
         places["time"] = np.nan
         none = b"", np.zeros(0, np.int64)
         with self._transaction():
-            made = pages.paginate(answers, places, [None] * len(pages.ROLES), none, True)
+            made = pages.paginate(answers, places, [None] * len(pages.ROLES), lambda: none, True)
             self._add_pages(list(made), cursor, chunk, answers)
 
     def _mark(self, marks: Marks) -> None:
@@ -168,7 +178,7 @@ class Store:
         if self.path == MEMORY:
             self.commit()
         else:
-            self._commit = self._committer.submit(self.db.commit)
+            self._commit = self._helper.submit(self.db.commit)
 
     def settle(self) -> None:
         """Wait for a commit that was left running."""
@@ -194,7 +204,7 @@ class Store:
             while True:
                 with self._settled():
                     row = self.db.execute(
-                        "SELECT id, record, crc, reasons, CAST(answers AS BLOB) FROM pages "
+                        "SELECT id, record, crc, CAST(answers AS BLOB), reasons FROM pages "
                         "WHERE id > ? AND id <= ? AND cursor = ? ORDER BY id LIMIT 1",
                         (page, cursor.last_page, cursor.id),
                     ).fetchone()
@@ -203,7 +213,7 @@ class Store:
                 page, record = row[:2]
                 verify(self.path, *row[2:])
                 numbers = range(record, cursor.records)
-                yield from zip(numbers, msgspec.json.decode(row[4]), strict=False)
+                yield from zip(numbers, msgspec.json.decode(row[3]), strict=False)
 
     def has_pruned(self, chain: list[Cursor]) -> bool:
         """Whether any of a prefix's answers is gone."""
