@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from l3m_fast.clusterer import Clusterer
+    from l3m_fast.learn.given import PairModel, decode, train_pairs
+    from l3m_fast.learn.online import OnlineTrainer
     from l3m_fast.learn.training import train
     from l3m_fast.model import Model
     from l3m_fast.results import Assignment, Assignments
@@ -18,9 +20,13 @@ __all__ = [
     "Clusterer",
     "LeftLinkingTrees",
     "Model",
+    "OnlineTrainer",
+    "PairModel",
     "StateError",
     "StateReader",
+    "decode",
     "train",
+    "train_pairs",
 ]
 
 # Loaded on first use, so that `l3m --help` and the metrics need no Numba.
@@ -32,7 +38,11 @@ _HOMES = {
     "Model": "model",
     "StateError": "store",
     "StateReader": "store.reader",
+    "OnlineTrainer": "learn.online",
+    "PairModel": "learn.given",
+    "decode": "learn.given",
     "train": "learn.training",
+    "train_pairs": "learn.given",
     "metrics": None,
 }
 

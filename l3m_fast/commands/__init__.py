@@ -15,6 +15,7 @@ from l3m_fast.extras import MissingExtra
 # that name, which is imported only when it runs.
 COMMANDS = {
     "cluster": "Assign each item of a stream to a cluster.",
+    "train": "Learn a model from labelled items.",
     "evaluate": "Score assignments against gold labels.",
     "explain": "Say why a stored item went where it did.",
 }

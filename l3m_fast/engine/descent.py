@@ -3,17 +3,23 @@
 import math
 
 from l3m_fast.engine.block import FRESH, Core, Scratch
-from l3m_fast.engine.jit import entry, kernel, unordered_kernel
+from l3m_fast.engine.jit import Ints, entry, kernel
+from l3m_fast.engine.losses import (
+    L3M,
+    SUM_LINK,
+    Row,
+    bin_left_link_loss,
+    l3m_loss,
+    sum_link_loss,
+    total_of,
+)
 from l3m_fast.engine.lowering import release
 from l3m_fast.engine.memory import Struct, Vec
-from l3m_fast.engine.numeric import exp, inverse
-from l3m_fast.engine.plan import TEXT_COSINE, VECTOR_COSINE, Plan
-from l3m_fast.engine.scan_rows import score_row, text_row, top_of
+from l3m_fast.engine.plan import TEXT_COSINE, Plan
+from l3m_fast.engine.scan_rows import score_row, text_row
 from l3m_fast.engine.shortlist import CHUNK
-from l3m_fast.engine.signals import is_placed, measure, refocus
+from l3m_fast.engine.signals import is_placed, measure, refocus, score
 from l3m_fast.engine.stream import Stream
-
-L3M, SUM_LINK, BIN_LEFT_LINK = range(3)
 
 _NEGLIGIBLE = 1e-7
 """Links with less slope are left out of the gradient."""
@@ -31,99 +37,50 @@ class Descent(Struct):
     evidence: Vec[float]  # each weight's summed absolute gradient from the data
     mean: Vec[float]
     steps: int
+    correct: int  # links seen, the dummy's aside
+    wrong: int
     loss: float  # summed over the steps
     gradient: Vec[float]  # of the last step
+    row: Row
 
-    # One item's links, the dummy last.
-    scores: Vec[float]
-    right: Vec[float]  # the scores of the correct links, and minus infinity for the others
-    slopes: Vec[float]  # of its loss
-    groups: Vec[int]
+
+@kernel
+def _open(row: Row, size: int) -> None:
+    row.scores.stretch(size + 1)
+    row.right.stretch(size + 1)
+    row.groups.stretch(size + 1)
+    row.slopes.stretch(size + 1)
 
 
 @kernel
 def _mark(plan: Plan, stream: Stream, state: Descent, i: int) -> None:
     """Rule out the links to unlabelled items, and find the correct ones."""
-    stride, scores, right = len(plan.columns), state.scores, state.right
-    size, label, mates = len(scores) - 1, stream.values[i * stride + plan.label], 0
+    stride, row, since = len(plan.columns), state.row, plan.columns[plan.label].number + 1
+    size, label = len(row.scores) - 1, stream.values[i * stride + plan.label]
     for at in range(size):
         other = stream.values[(i - size + at) * stride + plan.label]
-        scores[at] = scores[at] if other else -math.inf
-        right[at] = scores[at] if other == label else -math.inf
-        mates += right[at] > -math.inf
-    scores[size], right[size] = 0, -math.inf if mates else 0
-
-
-@unordered_kernel
-def _total(row: Vec[float]) -> float:
-    total = 0.0
-    for at in range(len(row)):
-        total += row[at]
-    return total
-
-
-@kernel
-def _soft_max(row: Vec[float], gamma: float) -> float:
-    """gamma * log sum exp(row / gamma). The row becomes its gradient, the softmax."""
-    top, scale = top_of(row, 0, len(row), -math.inf), inverse(gamma)
-    for at in range(len(row)):
-        row[at] = exp((row[at] - top) * scale)
-    total = _total(row)
-    for at in range(len(row)):
-        row[at] *= 1 / total
-    return top + gamma * math.log(total)
-
-
-@kernel
-def l3m_loss(state: Descent) -> float:
-    """The soft max over all links, the wrong ones raised by 1, less that over the correct ones."""
-    scores, right, slopes = state.scores, state.right, state.slopes
-    for at in range(len(scores)):
-        slopes[at] = scores[at] + (right[at] == -math.inf)
-    loss = _soft_max(slopes, state.gamma) - _soft_max(right, state.gamma)
-    for at in range(len(scores)):
-        slopes[at] -= right[at]
-    return loss
-
-
-@kernel
-def sum_link_loss(plan: Plan, stream: Stream, state: Descent, i: int) -> float:
-    """The best summed score of a gold cluster or the dummy, plus 1 if wrong, less the correct's."""
-    scores, groups, totals = state.scores, state.groups, state.slopes
-    size, since = len(scores) - 1, plan.columns[plan.label].number + 1
-    groups.stretch(size + 1)
-    correct = groups[size] = size
-    totals[size] = 0
-    for at in range(size):
+        row.scores[at] = row.scores[at] if other else -math.inf
+        row.right[at] = row.scores[at] if other == label else -math.inf
+    for at in range(size if state.method == SUM_LINK else 0):
         back = stream.numbers[(i - size + at) * plan.numbers + since]
-        groups[at] = groups[at - int(back)] if back <= at else at
-        totals[at] = -math.inf
-        if scores[at] > -math.inf:
-            before = totals[groups[at]]
-            totals[groups[at]] = scores[at] + (before if before > -math.inf else 0)
-            correct = groups[at] if state.right[at] > -math.inf else correct
-    rival, loss = correct, 0.0
-    for at in range(size + 1):
-        if at != correct and totals[at] + 1 - totals[correct] > loss:
-            rival, loss = at, totals[at] + 1 - totals[correct]
-    for at in range(size + 1):
-        sign = int(groups[at] == rival) - int(groups[at] == correct)
-        state.slopes[at] = sign if scores[at] > -math.inf else 0
-    return loss
+        row.groups[at] = row.groups[at - int(back)] if back <= at else at
 
 
 @kernel
-def bin_left_link_loss(state: Descent) -> float:
-    """Hinge losses: the nearest cluster-mate is the positive, and the items since, negatives."""
-    size, loss = len(state.scores) - 1, 0.0
-    wanted = state.right[size] < 0
-    for at in range(size - 1, -1, -1):
-        sign = 1 if state.right[at] > -math.inf else -1
-        shortfall = 1 - sign * state.scores[at] if wanted else 0.0
-        state.slopes[at] = -sign if shortfall > 0 else 0
-        loss += shortfall if shortfall > 0 else 0
-        wanted &= sign < 0
-    return loss
+def _loss(state: Descent, weights: int) -> float:
+    """Add the dummy to the marked row, fill in the slopes, and clear the gradient."""
+    row, size, links, mates = state.row, len(state.row.scores) - 1, 0, 0
+    for at in range(size):
+        links += row.scores[at] > -math.inf
+        mates += row.right[at] > -math.inf
+    row.scores[size], row.right[size] = 0, -math.inf if mates else 0
+    state.correct += mates
+    state.wrong += links - mates
+    state.gradient.stretch(0)
+    state.gradient.resize(weights)
+    if state.method == L3M:
+        return l3m_loss(row, state.gamma)
+    return sum_link_loss(row) if state.method == SUM_LINK else bin_left_link_loss(row)
 
 
 @kernel
@@ -132,7 +89,7 @@ def _add_gradient(plan: Plan, stream: Stream, work: Scratch, state: Descent, i: 
     pairs, slopes, gradient = work.pairs, work.floats, state.gradient
     measure(plan, stream, work, i, plan.linked)
     size = len(pairs.items)
-    gradient[0] += _total(slopes)
+    gradient[0] += total_of(slopes)
     for index in range(plan.linked):
         signal, start = plan.signals[index], index * size
         if signal.size and is_placed(signal):
@@ -154,61 +111,113 @@ def _add_gradient(plan: Plan, stream: Stream, work: Scratch, state: Descent, i: 
 
 
 @kernel
-def _update(weights: Vec[float], state: Descent, share: float) -> None:
+def _update(weights: Vec[float], state: Descent, stream: int, loss: float) -> None:
+    share = state.shares[stream] if len(state.shares) else 1.0
+    state.loss += share * loss
     state.steps += 1
-    pull = 3 / (state.steps + 2)  # later iterates count more
+    gradient, squares, rates, mean = state.gradient, state.squares, state.rates, state.mean
+    penalty, pull = state.penalty, 3 / (state.steps + 2)  # later iterates count more
     for at in range(len(weights)):
-        state.evidence[at] += abs(state.gradient[at])
-        slope = share * state.gradient[at] + state.penalty * weights[at]
-        state.squares[at] += slope * slope
-        weights[at] -= state.rates[at] * slope / math.sqrt(state.squares[at] + 0.5)
-        state.mean[at] += pull * (weights[at] - state.mean[at])
+        state.evidence[at] += abs(gradient[at])
+    for at in range(len(weights)):
+        slope = share * gradient[at] + penalty * weights[at]
+        squares[at] += slope * slope
+        weights[at] -= rates[at] * slope / math.sqrt(squares[at] + 0.5)
+    for at in range(len(weights)):
+        mean[at] += pull * (weights[at] - mean[at])
 
 
 @entry
 def descend(core: Core, state: Descent, start: int, stop: int) -> None:
     """Take a step for each labelled arrival. `make_room` and `vector_rows` have run for them."""
-    plan, block, work = core.plan, core.block, core.scratch[0]
+    plan, block, work, row = core.plan, core.block, core.scratch[0], state.row
     refocus(plan, work)
-    kind = plan.signals[plan.lead].kind if plan.lead >= 0 else -1
-    known = kind == TEXT_COSINE or kind == VECTOR_COSINE
+    known = plan.lead >= 0
     for index in range(start, stop):
         arrival = block.arrivals[index]
         stream, i = core.streams[arrival.stream], arrival.item
         if arrival.state != FRESH or not stream.values[i * len(plan.columns) + plan.label]:
             continue
         size = stream.base + i - stream.items[i].first
-        if kind == TEXT_COSINE:
+        if known and plan.signals[plan.lead].kind == TEXT_COSINE:
             text_row(plan, stream, work, i, block.scores, arrival.scores)
-        state.scores.stretch(size + 1)
-        state.right.stretch(size + 1)
-        state.slopes.stretch(size + 1)
+        _open(row, size)
         for at in range(size if known else 0):
-            state.scores[at] = block.scores[arrival.scores + at]
-        score_row(plan, stream, work, i, state.scores, 0, known)
+            row.scores[at] = block.scores[arrival.scores + at]
+        score_row(plan, stream, work, i, row.scores, 0, known)
         _mark(plan, stream, state, i)
-        if state.method == L3M:
-            loss = l3m_loss(state)
-        elif state.method == SUM_LINK:
-            loss = sum_link_loss(plan, stream, state, i)
-        else:
-            loss = bin_left_link_loss(state)
-
-        state.gradient.stretch(0)
-        state.gradient.resize(len(plan.weights))
+        loss = _loss(state, len(plan.weights))
         work.pairs.items.stretch(0)
         work.floats.stretch(0)
         for at in range(size):
-            if abs(state.slopes[at]) > _NEGLIGIBLE:
+            if abs(row.slopes[at]) > _NEGLIGIBLE:
                 work.pairs.items.append(i - size + at)
-                work.floats.append(state.slopes[at])
+                work.floats.append(row.slopes[at])
                 if known:
                     work.pairs.known.append(block.scores[arrival.scores + at])
-            if len(work.floats) == CHUNK or at + 1 == size:
-                _add_gradient(plan, stream, work, state, i)
-        share = state.shares[arrival.stream] if len(state.shares) else 1.0
-        state.loss += share * loss
-        _update(plan.weights, state, share)
+                if len(work.floats) == CHUNK:
+                    _add_gradient(plan, stream, work, state, i)
+        if len(work.floats):
+            _add_gradient(plan, stream, work, state, i)
+        _update(plan.weights, state, arrival.stream, loss)
+
+
+@kernel
+def _score_reordered(plan: Plan, stream: Stream, work: Scratch, row: Row, order: Ints) -> None:
+    """Score the links of item `order[len(row.scores) - 1]` to those before it in `order`.
+
+    Each pair is scored from its originally later item, and only if it was inside that one's window.
+    """
+    size, pairs = len(row.scores) - 1, work.pairs
+    i = order[size]
+    pairs.items.stretch(1)
+    for at in range(size):
+        row.scores[at] = -math.inf
+        if stream.items[order[at]].first <= i < order[at]:
+            pairs.items[0] = i
+            score(plan, stream, work, order[at])
+            row.scores[at] = pairs.scores[0]
+    low = stream.items[i].first
+    row.slopes.stretch(i - low)  # borrowed, for the scores of its whole window
+    score_row(plan, stream, work, i, row.slopes, 0, False)
+    for at in range(size):
+        if low <= order[at] < i:
+            row.scores[at] = row.slopes[order[at] - low]
+    row.slopes.stretch(size + 1)
+
+
+@entry
+def descend_reordered(
+    core: Core, state: Descent, which: int, order: Ints, groups: Ints, start: int, stop: int
+) -> None:
+    """Take the steps from `start` to `stop` as if a stream's items had come in `order`.
+
+    Every pair keeps the features that it has in the stream's own order. `groups` has, for each
+    place in `order`, the first place with the same label. The stream was never compacted.
+    """
+    plan, stream, work, row = core.plan, core.streams[which], core.scratch[0], state.row
+    refocus(plan, work)
+    for size in range(start, stop):
+        i = order[size]
+        _open(row, size)
+        _score_reordered(plan, stream, work, row, order)
+        for at in range(size):
+            row.groups[at] = groups[at]
+            row.right[at] = row.scores[at] if groups[at] == groups[size] else -math.inf
+        loss = _loss(state, len(plan.weights))
+        work.pairs.items.stretch(0)
+        work.floats.stretch(0)
+        for at in range(size):
+            if order[at] < i and abs(row.slopes[at]) > _NEGLIGIBLE:
+                work.pairs.items.append(order[at])
+                work.floats.append(row.slopes[at])
+        _add_gradient(plan, stream, work, state, i)
+        for at in range(size):
+            if order[at] > i and abs(row.slopes[at]) > _NEGLIGIBLE:
+                work.pairs.items.append(i)
+                work.floats.append(row.slopes[at])
+                _add_gradient(plan, stream, work, state, order[at])
+        _update(plan.weights, state, which, loss)
 
 
 @entry

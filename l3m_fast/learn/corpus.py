@@ -1,5 +1,6 @@
 """Labelled streams, encoded once and then clustered under many models."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,14 @@ from l3m_fast.signals.planning import link_weights
 from l3m_fast.window import Window
 
 
+def dated_states(history: History) -> NDArray[np.int64]:
+    """What became of each arrival of the block. One that a window cannot place is an error."""
+    states: NDArray[np.int64] = history.core.block.arrivals.view()["state"]
+    if (states == UNDATED).any():
+        raise ValueError("a duration window needs times, and a stream starts without one")
+    return states
+
+
 class Corpus:
     """All examples as one block of a history. Its arrays are by arrival, stream after stream."""
 
@@ -26,9 +35,7 @@ class Corpus:
         self.rows = self.history.take(examples.batch)
         encode_texts(self.core, False, 0, len(self.rows))
         self.pipeline.late_texts = False
-        states = self.arrivals()["state"]
-        if (states == UNDATED).any():
-            raise ValueError("a duration window needs times, and a stream starts without one")
+        states = dated_states(self.history)
         self.streams = examples.streams[self.rows]
         self.labels = np.where(states <= COPY, examples.labels[self.rows], -1)
         self._scanned: object = None
@@ -68,7 +75,10 @@ class Corpus:
 
     def score(self, model: Model) -> float:
         """The mean of the model's measures over the labelled items."""
+        return float(np.mean(self.measured(model, model.measures)))
+
+    def measured(self, model: Model, measures: Sequence[str]) -> list[float]:
         scored, clusters = self.labels >= 0, self.cluster(model)
         columns = self.labels[scored], clusters[scored], self.streams[scored]
-        found = [getattr(metrics, name)(*columns) for name in model.measures]
-        return float(np.mean([getattr(value, "f1", value) for value in found]))
+        found = [getattr(metrics, name)(*columns) for name in measures]
+        return [getattr(value, "f1", value) for value in found]

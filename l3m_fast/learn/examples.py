@@ -18,6 +18,10 @@ Rows = NDArray[np.int64]
 
 HELD_OUT = 0.2
 
+NO_LABELS = "no item has a label; add a 'label' field, or pick one with --field label=NAME"
+NO_CORRECT = ", so there is no example of a correct link"
+NO_WRONG = ", so there is no example of a wrong link"
+
 
 def numbered(values: Iterable[Any]) -> Rows:
     """Each value's number in order of first appearance, and -1 for None."""
@@ -93,13 +97,19 @@ class Examples:
         """Why nothing can be learned from these, if so."""
         labelled = self.labels >= 0
         clusters = len(np.unique(self.labels[labelled]))
+        if not len(self):
+            return "there are no items"
         if not clusters:
-            return "no item has a label; add a 'label' field, or pick one with --field label=NAME"
+            return NO_LABELS
         if clusters == labelled.sum():
-            return "no two items share a label, so there is no example of a correct link"
+            return f"no two items share a label (all are singletons){NO_CORRECT}"
         if clusters == len(np.unique(self.streams[labelled])):
-            return "all items of a stream share one label, so there is no example of a wrong link"
+            return f"all items of a stream share one label (a single cluster){NO_WRONG}"
         return None
+
+    def require(self, purpose: str) -> None:
+        if fault := self.fault():
+            raise ValueError(f"cannot {purpose}: {fault}")
 
     def split(self) -> "tuple[Examples, Examples]":
         """Hold out the last streams or, of few streams, each one's tail; nothing if that fails."""
@@ -113,8 +123,9 @@ class Examples:
                 held |= (self.streams == stream) & (rows >= mine[int(len(mine) * (1 - HELD_OUT))])
         head = self.pick(rows[~held])
         # A tail follows its own past, which stays as unscored context.
-        tail = self.pick(rows[np.isin(self.streams, self.streams[held])])
-        tail.labels[~held[np.isin(self.streams, self.streams[held])]] = -1
+        kept = np.isin(self.streams, self.streams[held]) & (rows <= rows[labelled][-1])
+        tail = self.pick(rows[kept])
+        tail.labels[~held[kept]] = -1
         return (self, self) if head.fault() or tail.fault() else (head, tail)
 
     def thinned(self, copies: int, rng: np.random.Generator) -> "Examples":

@@ -7,19 +7,20 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from l3m_fast.engine import descent
+from l3m_fast.engine import losses
 from l3m_fast.engine.descent import Descent, descend, empty_descent
 from l3m_fast.engine.scan_rows import make_room, vector_rows
 from l3m_fast.history import History
+from l3m_fast.learn.examples import NO_CORRECT, NO_LABELS, NO_WRONG
 from l3m_fast.model import Model
 from l3m_fast.signals import kinds
 from l3m_fast.signals.planning import link_weights
 
 Method = Literal["l3m", "sum-link", "bin-left-link"]
 METHODS: dict[str, tuple[int, Literal["mass", "sum", "best"]]] = {
-    "l3m": (descent.L3M, "mass"),
-    "sum-link": (descent.SUM_LINK, "sum"),
-    "bin-left-link": (descent.BIN_LEFT_LINK, "best"),
+    "l3m": (losses.L3M, "mass"),
+    "sum-link": (losses.SUM_LINK, "sum"),
+    "bin-left-link": (losses.BIN_LEFT_LINK, "best"),
 }
 
 _RATE = 0.2
@@ -64,20 +65,43 @@ class LinkFit:
 
     def run(self, count: int, rng: np.random.Generator | None = None, share: float = 1.0) -> None:
         """One pass over the block's `count` arrivals: in order, or a shuffled share of them."""
-        core, pipeline = self._history.core, self._history.pipeline
-        core.plan.weights.assign(self.weights)
         starts = np.arange(0, count, _RUN)
         if rng is not None:
             starts = rng.permutation(starts)[: int(np.ceil(share * len(starts)))]
-        for start in starts.tolist():
-            stop = make_room(core, start, min(start + _RUN, count))
-            if pipeline.vector_lead:
-                pipeline.spread(vector_rows, start, stop, lambda *_: None)
-            descend(core, self.state, start, stop)
-        self.weights = core.plan.weights.view().copy()
+        self._run(starts, np.minimum(starts + _RUN, count))
+
+    def run_as_read(self, rows: NDArray[np.int64]) -> None:
+        """One pass in the order of the arrivals' input `rows`, however their streams interleave."""
+        order = rows.argsort()
+        cuts = np.flatnonzero((np.diff(order, prepend=-2) != 1) | (order % _RUN == 0))
+        self._run(order[cuts], order[cuts] + np.diff(cuts, append=len(order)))
+
+    def _run(self, starts: NDArray[np.int64], stops: NDArray[np.int64]) -> None:
+        weights = self._history.core.plan.weights
+        weights.assign(self.weights)
+        for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
+            self._descend(start, stop)
+        self.weights = weights.view().copy()
+
+    def _descend(self, start: int, stop: int) -> None:
+        core, pipeline = self._history.core, self._history.pipeline
+        make_room(core, start, stop)
+        if pipeline.vector_lead:
+            pipeline.spread(vector_rows, start, stop, lambda *_: None)
+        descend(core, self.state, start, stop)
+
+    def _fault(self) -> str | None:
+        """Why the steps so far can have taught nothing, if so."""
+        if not self.state.steps:
+            return NO_LABELS
+        if not self.state.correct:
+            return f"no two items within a window share a label{NO_CORRECT}"
+        return None if self.state.wrong else f"all items within a window share one label{NO_WRONG}"
 
     def model(self) -> Model:
         """With the averaged weights so far."""
+        if fault := self._fault():
+            raise ValueError(f"cannot train: {fault}")
         mean, evidence = self.state.mean.view(), self.state.evidence.view()
         signals, at = [], 1
         for signal in self._start.signals:

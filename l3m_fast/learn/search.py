@@ -18,6 +18,8 @@ MOST_PASSES = 5
 
 _SEARCH_LINKS = 3e7
 """Settings are compared on no more links than this: there are dozens of passes to make."""
+_FEW = 300
+"""Fewer held-out items say too little about the threshold, so all labelled items then set it."""
 
 _score = attrgetter("score")
 
@@ -39,13 +41,21 @@ class Search:
         def attempt(gamma: float, penalty: float) -> Scored:
             found: list[Scored] = []
             for done, model in enumerate(self._models(like, corpus, gamma, penalty), 1):
-                if self.passes in (None, done):
-                    settings = {"gamma": gamma, "lambda": penalty, "passes": done}
-                    found.append(Scored(dev.score(model), model, settings))
-                    if len(found) > 2 and max(found, key=_score) is found[-3]:
-                        break
+                if self.passes not in (None, done):
+                    continue
+                settings = {"gamma": gamma, "lambda": penalty, "passes": done}
+                if not found:
+                    found.append(with_threshold(Scored(0, model, settings), dev))
+                    continue
+                # Later passes are compared at the threshold that suited the first.
+                shift = settings["shift"] = found[0].settings["shift"]
+                model = shifted(model, shift)
+                found.append(Scored(dev.score(model), model, settings))
+                if len(found) > 2 and max(found, key=_score) is found[-3]:
+                    break
             tick()
-            return self._with_threshold(max(found, key=_score), dev)
+            best = max(found, key=_score)
+            return best if best is found[0] else with_threshold(best, dev)
 
         best = max((attempt(gamma, PENALTIES[0]) for gamma in self._gammas()), key=_score)
         others = [attempt(best.settings["gamma"], penalty) for penalty in PENALTIES[1:]]
@@ -75,8 +85,14 @@ class Search:
             best = self.again(like, corpus(tuner.head), best)
             tuner.progress(0.25)
             # The mass of a cluster's links grows with the stream, and so must the threshold.
-            return self._with_threshold(best, tuner.dev)
-        return best if tuner.head is tuner.whole else self.again(like, corpus(tuner.whole), best)
+            return with_threshold(best, tuner.dev)
+        if tuner.head is tuner.whole:
+            return best
+        best = self.again(like, corpus(tuner.whole), best)
+        if (held.labels >= 0).sum() < _FEW:
+            everything = corpus(tuner.whole.trimmed(window, _SEARCH_LINKS))
+            best = with_threshold(best, everything)._replace(score=best.score)
+        return best
 
     def _gammas(self) -> Sequence[float]:
         return GAMMAS if self.gamma is None and self.method == "l3m" else [self.gamma or 0.0]
@@ -89,7 +105,14 @@ class Search:
             fit.run(len(corpus), order)
             yield fit.model()
 
-    def _with_threshold(self, found: Scored, dev: Corpus) -> Scored:
-        score, shift = best_shift(found.model, dev, 0.04 if self.method == "sum-link" else 0.2)
+
+def with_threshold(found: Scored, dev: Corpus) -> Scored:
+    """With its bias moved to where dev scores best. The range moves on while its edge is best."""
+    step = 0.04 if found.model.rule == "sum" else 0.2
+    for _ in range(5):
+        score, shift = best_shift(found.model, dev, step)
         total = found.settings.get("shift", 0) + shift
-        return Scored(score, shifted(found.model, shift), found.settings | {"shift": total})
+        found = Scored(score, shifted(found.model, shift), found.settings | {"shift": total})
+        if abs(shift) < 4.5 * step:
+            break
+    return found

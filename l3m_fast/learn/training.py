@@ -1,11 +1,13 @@
 """`train`: from labelled items to a model."""
 
 import itertools
+import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import structs
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from l3m_fast.clusterer import cores
@@ -14,13 +16,16 @@ from l3m_fast.learn.corpus import Corpus
 from l3m_fast.learn.examples import Examples, with_tables
 from l3m_fast.learn.links import METHODS
 from l3m_fast.learn.search import Search
-from l3m_fast.learn.tuning import Tuner
+from l3m_fast.learn.tuning import Scored, Tuner
 from l3m_fast.model import FORMAT, Model, read_json
 from l3m_fast.reading import EncoderLike, Reader
 from l3m_fast.records import Chunk, Fields, chunks
+from l3m_fast.signals import kinds
 from l3m_fast.window import Window, WindowLike
 
 Like = Model | str | os.PathLike[str] | Sequence[Any] | Mapping[str, Any]
+
+_log = logging.getLogger("l3m_fast")
 
 
 def train(
@@ -66,11 +71,13 @@ def train_chunks(
         window: by default that of `like`. The model keeps it as its own default.
         progress: show a bar on standard error.
     """
-    check_settings(method, gamma, passes, ("join", *METHODS))
+    check_settings(method, gamma, passes, threads=threads)
     threads = threads or cores()
     start, items = starting_model(like, items, fields, window, embed)
     reader = labelled_reader(start, fields, embed, threads)
     whole = Examples.read(items, reader)
+    whole.require("train")
+    warn_of_unread(start, fields)
     held = None if dev is None else Examples.read(dev, reader)
     return train_examples(
         start,
@@ -98,31 +105,45 @@ def train_examples(
     progress: bool = False,
 ) -> Model:
     """Learn a model over the signals of `start`, from examples read for it."""
-    if fault := whole.fault():
-        raise ValueError(f"cannot train: {fault}")
-    if dev is not None and (fault := dev.fault()):
-        raise ValueError(f"cannot tune on the dev items: {fault}")
+    whole.require("train")
+    if dev is not None:
+        dev.require("tune on the dev items")
     head, held = whole.split() if dev is None else (whole, dev)
     start = with_tables(start, whole)
     layout = "Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-    with tqdm(total=1000, disable=not progress, leave=False, bar_format=layout) as bar:
+    with (
+        # BLAS sums in another order on more threads, and a seed must give the same model.
+        threadpool_limits(1, "blas"),
+        tqdm(total=1000, disable=not progress, leave=False, bar_format=layout) as bar,
+    ):
         corpus = Corpus(start, held, threads)
         baseline = corpus.score(start)
         tuner = Tuner(
             start, whole, head, corpus, seed, threads, lambda share: bar.update(int(1000 * share))
         )
-        best = (
-            tuner.join(gamma, passes)
-            if method == "join"
-            else Search(method, gamma, passes, seed).best_of(tuner, held)
-        )
-    report = {
+        if method == "join":
+            best = tuner.join(gamma, passes)
+        else:
+            best = Search(method, gamma, passes, seed).best_of(tuner, held)
+    if dev is not None and best.score < baseline and _serves(start, method, gamma):
+        _log.warning("Training did not beat the starting model on dev, so its weights are kept.")
+        best = Scored(baseline, start, {"kept start": 1})
+    place = "dev" if dev is not None else "training items" if held is whole else "held-out items"
+    return reported(best, method, place, start, baseline)
+
+
+def _serves(start: Model, method: str, gamma: float | None) -> bool:
+    """Whether the start is the kind of model asked for. Naming a link method asks for its rule."""
+    return gamma in (None, start.gamma) and (method == "join" or start.rule == METHODS[method][1])
+
+
+def reported(best: Scored, method: str, place: str, start: Model, baseline: float) -> Model:
+    """The finished model, with what was chosen and how it scores beside its start."""
+    if best.score < baseline:
+        _log.warning("The starting model, %s, scores better than the trained one.", start.name)
+    report: dict[str, str | float] = {
         "method": method,
-        "tuned on": "dev"
-        if dev is not None
-        else "training items"
-        if held is whole
-        else "held-out items",
+        "tuned on": place,
         "score": round(best.score, 4),
         "start": start.name,
         "start score": round(baseline, 4),
@@ -131,11 +152,44 @@ def train_examples(
     return structs.replace(best.model, name="trained", report=report)
 
 
+def warn_of_unread(model: Model, fields: Fields) -> None:
+    """Point out the fields that signals read and no record had: those signals learn nothing."""
+    unread = {
+        names[-1]: None
+        for signal in model.signals
+        for names in _fields_read(signal)
+        if not any(name in fields.used for name in names)
+    }
+    if unread:
+        _log.warning(
+            "No training item has %s, which the model reads; --field %s=NAME picks a field.",
+            " or ".join(map(repr, unread)),
+            next(iter(unread)),
+        )
+
+
+def _fields_read(signal: kinds.Signal) -> Iterator[tuple[str, ...]]:
+    """Groups of fields, of each of which the signal needs one."""
+    if isinstance(signal, kinds.Bag):
+        yield signal.fields
+    elif not isinstance(signal, kinds.Vector):  # it may come from an encoder
+        names = (getattr(signal, part, None) for part in ("field", "other", "text"))
+        yield from ((name,) for name in names if name not in (None, "position"))
+    for gate in (*signal.when, *signal.unless):
+        yield from _fields_read(gate)
+
+
 def check_settings(
-    method: str, gamma: float | None, passes: int | None, methods: Sequence[str]
+    method: str,
+    gamma: float | None,
+    passes: int | None,
+    methods: Sequence[str] = ("join", *METHODS),
+    threads: int | None = None,
 ) -> None:
     if method not in methods:
         raise ValueError(f"method must be one of {', '.join(methods)}, not {method!r}")
+    if threads is not None and threads < 1:
+        raise ValueError(f"threads must be 1 or more, not {threads}")
     if gamma is not None and not 0 <= gamma <= 1:
         raise ValueError(f"gamma must be from 0 to 1, not {gamma}")
     if gamma is not None and method not in ("l3m", "join"):
@@ -172,6 +226,9 @@ def starting_model(
     if like is None or (embed is not None and like == "news"):
         like = "news-embed" if embed is not None else "vectors" if vectors else "news"
     model = described(like).settled(vectors)
+    for number, signal in enumerate(model.signals, 1):
+        if isinstance(signal, kinds.Given):
+            raise ValueError(f"signal {number} is 'given', which no record holds; use train_pairs")
     if window is not None:
         model = structs.replace(model, window=Window.parse(window).spelled())
     if embed is not None:
@@ -184,4 +241,6 @@ def labelled_reader(
 ) -> Reader:
     """Reads what the model does, and the label."""
     wants = History(model, Window(), 1, labelled=True).inputs.wants
+    if embed is not None and wants.vector is None:
+        raise ValueError(f"the model {model.name!r} reads no vector, so it cannot use an encoder")
     return Reader(fields, wants, model.embed if embed is None else embed, threads)
