@@ -18,6 +18,7 @@ COMMANDS = {
     "train": "Learn a model from labelled items.",
     "evaluate": "Score assignments against gold labels.",
     "explain": "Say why a stored item went where it did.",
+    "report": "Write an HTML page of a state's stories.",
 }
 
 # What a shell reports for a program that these signals ended.

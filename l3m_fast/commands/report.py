@@ -1,0 +1,33 @@
+"""`l3m report`: write a page that shows the stories of a state."""
+
+import click
+
+from l3m_fast.commands.options import state_option
+
+
+@click.command()
+@state_option("The state file that `l3m cluster --state` wrote.", required=True)
+@click.option(
+    "-o",
+    "--output",
+    metavar="PAGE.html",
+    type=click.Path(dir_okay=False, readable=False, allow_dash=True),
+    required=True,
+    help="The page to write, or - for standard output.",
+)
+def report(state: str, output: str) -> None:
+    """Write one self-contained HTML page of a state's stories.
+
+    It has a timeline, cards to search and sort, each story's tree of links, and the least certain
+    decisions. The state may be in use. The page holds your items' text, and loads nothing.
+    """
+    from l3m_fast.report import render
+    from l3m_fast.sinks.files import STDOUT, protect_state, replacing
+
+    protect_state(output, state)
+    page = render(state).encode()
+    if output == STDOUT:
+        click.echo(page, nl=False)
+        return
+    with replacing(output) as file:
+        file.write(page)
