@@ -13,13 +13,15 @@ from l3m_fast.model import Model
 from l3m_fast.reading import Reader
 from l3m_fast.records import Batch, Chunk, Wants
 from l3m_fast.signals import inputs, kinds
+from l3m_fast.window import Window, WindowLike
 
 Rows = NDArray[np.int64]
 
 HELD_OUT = 0.2
 
 NO_LABELS = "no item has a label; add a 'label' field, or pick one with --field label=NAME"
-NO_CORRECT = ", so there is no example of a correct link"
+_NO_CORRECT = ", so there is no example of a correct link"
+NONE_NEAR = f"no two items within a window share a label{_NO_CORRECT}"
 NO_WRONG = ", so there is no example of a wrong link"
 
 
@@ -102,14 +104,19 @@ class Examples:
         if not clusters:
             return NO_LABELS
         if clusters == labelled.sum():
-            return f"no two items share a label (all are singletons){NO_CORRECT}"
+            return f"no two items share a label (all are singletons){_NO_CORRECT}"
         if clusters == len(np.unique(self.streams[labelled])):
             return f"all items of a stream share one label (a single cluster){NO_WRONG}"
         return None
 
-    def require(self, purpose: str) -> None:
+    def require(self, purpose: str, window: WindowLike | None = None) -> None:
+        """Raise a ValueError if these cannot serve the purpose."""
         if fault := self.fault():
             raise ValueError(f"cannot {purpose}: {fault}")
+        labels = self.labels[self.streams.argsort(kind="stable")]
+        places = labels.argsort(kind="stable")[(labels < 0).sum() :]
+        if np.diff(places)[np.diff(labels[places]) == 0].min() > Window.parse(window).count:
+            raise ValueError(f"cannot {purpose}: {NONE_NEAR}")
 
     def split(self) -> "tuple[Examples, Examples]":
         """Hold out the last streams or, of few streams, each one's tail; nothing if that fails."""

@@ -11,7 +11,7 @@ from l3m_fast.engine import losses
 from l3m_fast.engine.descent import Descent, descend, empty_descent
 from l3m_fast.engine.scan_rows import make_room, vector_rows
 from l3m_fast.history import History
-from l3m_fast.learn.examples import NO_CORRECT, NO_LABELS, NO_WRONG
+from l3m_fast.learn.examples import NO_LABELS, NO_WRONG, NONE_NEAR
 from l3m_fast.model import Model
 from l3m_fast.signals import kinds
 from l3m_fast.signals.planning import link_weights
@@ -95,7 +95,7 @@ class LinkFit:
         if not self.state.steps:
             return NO_LABELS
         if not self.state.correct:
-            return f"no two items within a window share a label{NO_CORRECT}"
+            return NONE_NEAR
         return None if self.state.wrong else f"all items within a window share one label{NO_WRONG}"
 
     def model(self) -> Model:

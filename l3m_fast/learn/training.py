@@ -76,8 +76,8 @@ def train_chunks(
     start, items = starting_model(like, items, fields, window, embed)
     reader = labelled_reader(start, fields, embed, threads)
     whole = Examples.read(items, reader)
-    whole.require("train")
-    warn_of_unread(start, fields)
+    if len(whole):
+        warn_of_unread(start, fields)
     held = None if dev is None else Examples.read(dev, reader)
     return train_examples(
         start,
@@ -105,7 +105,7 @@ def train_examples(
     progress: bool = False,
 ) -> Model:
     """Learn a model over the signals of `start`, from examples read for it."""
-    whole.require("train")
+    whole.require("train", start.window)
     if dev is not None:
         dev.require("tune on the dev items")
     head, held = whole.split() if dev is None else (whole, dev)
@@ -157,7 +157,7 @@ def warn_of_unread(model: Model, fields: Fields) -> None:
     unread = {
         names[-1]: None
         for signal in model.signals
-        for names in _fields_read(signal)
+        for names in fields_read(signal)
         if not any(name in fields.used for name in names)
     }
     if unread:
@@ -168,7 +168,7 @@ def warn_of_unread(model: Model, fields: Fields) -> None:
         )
 
 
-def _fields_read(signal: kinds.Signal) -> Iterator[tuple[str, ...]]:
+def fields_read(signal: kinds.Signal) -> Iterator[tuple[str, ...]]:
     """Groups of fields, of each of which the signal needs one."""
     if isinstance(signal, kinds.Bag):
         yield signal.fields
@@ -176,7 +176,7 @@ def _fields_read(signal: kinds.Signal) -> Iterator[tuple[str, ...]]:
         names = (getattr(signal, part, None) for part in ("field", "other", "text"))
         yield from ((name,) for name in names if name not in (None, "position"))
     for gate in (*signal.when, *signal.unless):
-        yield from _fields_read(gate)
+        yield from fields_read(gate)
 
 
 def check_settings(
