@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 # These two variables pin OpenBLAS to an older kernel, which would handicap the peers.
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest -rsf --benchmark-quiet $(ARGS)
 
-.PHONY: help demo test lint format bench bench-wide bench-state kills dist clean
+.PHONY: help demo test lint format bench bench-wide bench-state bench-service kills dist clean
 
 help: ## List the chores
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -34,6 +34,9 @@ bench-wide: $(VENV)/has-bench ## Time other widths, lengths and rules, growth, m
 
 bench-state: $(VENV)/has-bench ## Time a state file, and watch its growth over ten million items (slow)
 	$(BENCH) bench/test_state.py
+
+bench-service: $(VENV)/has-bench ## Time the service: batches against the command, and single posts
+	$(BENCH) bench/test_service.py
 
 kills: $(VENV)/has-test ## Kill runs with a state 200 times, and check that no answer is lost or changed
 	$(BIN)/python -m bench.kills $(ARGS)

@@ -19,6 +19,7 @@ import msgspec
 import numpy as np
 
 from bench import streams
+from bench.service import killed_service
 
 L3M = (sys.executable, Path(__file__).parent.parent / "cli.py")
 ITEMS = 60_000
@@ -69,7 +70,7 @@ def _kill(process, lock, output, size, random):
     process.kill()
 
 
-FRONT_ENDS = {"command": command}
+FRONT_ENDS = {"command": command, "service": killed_service}
 
 
 def run(front_end, kills, seed=0):

@@ -18,6 +18,7 @@ COMMANDS = {
     "train": "Learn a model from labelled items.",
     "evaluate": "Score assignments against gold labels.",
     "explain": "Say why a stored item went where it did.",
+    "serve": "Cluster items that are posted over HTTP, and show the clusters.",
     "report": "Write an HTML page of a state's stories.",
 }
 

@@ -1,0 +1,55 @@
+"""`l3m serve`: the clusterer behind HTTP."""
+
+from functools import partial
+from typing import Any
+
+import click
+
+from l3m_fast.commands.options import (
+    build_clusterer,
+    field_options,
+    model_options,
+    prune_option,
+    state_option,
+)
+
+
+@click.command()
+@state_option("Keep everything in this file. Omitted settings are the stored ones.", required=True)
+@click.option(
+    "--host",
+    metavar="ADDRESS",
+    default="127.0.0.1",
+    show_default=True,
+    help="Any but a loopback address needs a token in the environment variable L3M_TOKEN.",
+)
+@click.option(
+    "--port",
+    metavar="N",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    help="0 picks a free one.",
+)
+@click.option("--read-only", is_flag=True, help="Take no items: show a state that another writes.")
+@field_options
+@model_options
+@prune_option
+def serve(state: str, host: str, port: int, read_only: bool, **settings: Any) -> None:
+    """Answer POST /items with clusters, once they are stored.
+
+    GET / is the report. See also /clusters, /clusters/ID, /healthz, /metrics and /openapi.json.
+    SIGTERM or Ctrl-C lets the requests in hand finish.
+    """
+    if state == ":memory:":
+        raise click.UsageError("the service needs a file as its state")
+    if read_only and any(value not in (None, False, {}) for value in settings.values()):
+        raise click.UsageError("--read-only clusters nothing: give only --state, --host and --port")
+
+    from l3m_fast.service import server
+
+    open_feed = None if read_only else partial(build_clusterer, state=state, **settings)
+    try:
+        server.serve(state, open_feed, host, port)
+    except server.NeedsToken as error:
+        raise click.UsageError(str(error)) from error

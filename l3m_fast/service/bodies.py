@@ -1,0 +1,88 @@
+"""The bodies of posts: read within limits, and parsed into items."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import msgspec
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+
+from l3m_fast.records import Chunk
+from l3m_fast.records.values import MAX_RECORD
+from l3m_fast.service.replies import try_later
+from l3m_fast.sources.json_document import MAX_DEPTH, TOO_DEEP, too_deep
+
+MAX_BODY = MAX_RECORD
+MAX_ITEMS = 100_000
+MAX_HELD = 64 << 20
+"""Bytes of all the posts that are not yet answered."""
+UPLOAD_SECONDS = 60
+_OVERHEAD = 16 << 10
+"""What any post is charged, so that the bound on bytes also bounds their number."""
+
+
+class Intake:
+    """Counts the bytes that are `held`, from their arrival to their answer."""
+
+    def __init__(self) -> None:
+        self.held = 0
+
+    @asynccontextmanager
+    async def body(self, request: Request) -> AsyncIterator[bytearray]:
+        if request.headers.get("content-encoding", "identity").lower() != "identity":
+            raise HTTPException(415, "send the body uncompressed")
+        _check_size(int(request.headers.get("content-length", 0)))
+        body = bytearray()
+        self.held += _OVERHEAD
+        try:
+            await self._read(request, body)
+            yield body
+        finally:
+            self.held -= _OVERHEAD + len(body)
+
+    async def _read(self, request: Request, body: bytearray) -> None:
+        try:
+            async with asyncio.timeout(UPLOAD_SECONDS):
+                async for piece in request.stream():
+                    body += piece
+                    self.held += len(piece)
+                    _check_size(len(body))  # a chunked body declares no length
+                    if self.held > MAX_HELD:
+                        raise try_later(429, "too many items are waiting; nothing was stored")
+        except (TimeoutError, ClientDisconnect):
+            raise HTTPException(408, f"the body did not arrive in {UPLOAD_SECONDS} s") from None
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BODY:
+        raise HTTPException(413, f"the body is over the limit of {MAX_BODY:,} bytes")
+
+
+def parse(body: bytearray) -> tuple[Chunk, bool]:
+    """The items of a body, and whether they came as an array."""
+    value = _decode(body)
+    items = value if isinstance(value, list) else [value]
+    if len(items) > MAX_ITEMS:
+        raise HTTPException(413, f"the array is over the limit of {MAX_ITEMS:,} items")
+    chunk = Chunk(items)
+    if body.count(b"[") + body.count(b"{") > MAX_DEPTH and too_deep(items):
+        for row, item in enumerate(items):
+            if too_deep(item):
+                items[row], chunk.errors[row] = {}, TOO_DEEP
+    return chunk, items is value
+
+
+def _decode(body: bytearray) -> Any:
+    try:
+        try:
+            return msgspec.json.decode(body)
+        except ValueError:
+            # Python clients write NaN and lone surrogates, which must not cost the whole array.
+            return json.loads(body)
+    except RecursionError:
+        raise HTTPException(400, TOO_DEEP) from None
+    except ValueError as error:
+        raise HTTPException(400, f"the body must be one JSON item or an array: {error}") from None

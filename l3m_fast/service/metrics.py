@@ -1,0 +1,36 @@
+"""What `/metrics` shows. No label takes its value from a request, so their number is bounded."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from l3m_fast.results import Assignments
+
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self.held = Gauge("l3m_waiting_bytes", "Of posts not yet answered.", registry=registry)
+        self._requests = Counter("l3m_requests", "Replies.", ["route", "status"], registry=registry)
+        self._seconds = Histogram(
+            "l3m_request_seconds", "Time to reply.", ["route"], registry=registry, buckets=_SECONDS
+        )
+        items = Counter("l3m_items", "Items answered.", ["outcome"], registry=registry)
+        self._items = [items.labels(name) for name in ("new", "joined", "repeat", "error")]
+        sizes = [4**power for power in range(7)]
+        self._blocks = Histogram(
+            "l3m_block_items", "Items in a transaction.", registry=registry, buckets=sizes
+        )
+
+    def count_request(self, route: str, status: int, seconds: float) -> None:
+        self._requests.labels(route, status).inc()
+        self._seconds.labels(route).observe(seconds)
+
+    def count_block(self, answers: Assignments) -> None:
+        new, repeats = int((answers.new & ~answers.repeat).sum()), int(answers.repeat.sum())
+        size, errors = len(answers), len(answers.errors)
+        counts = new, size - new - repeats - errors, repeats, errors
+        for counter, count in zip(self._items, counts, strict=True):
+            counter.inc(count)
+        self._blocks.observe(size)

@@ -1,0 +1,27 @@
+"""Compile or load every kernel before the first request can come."""
+
+from l3m_fast.clusterer import Clusterer
+from l3m_fast.history import History
+from l3m_fast.model import Model
+from l3m_fast.store.database import MEMORY
+from l3m_fast.window import Window
+
+
+def warm_up(feed: Clusterer) -> None:
+    """Rehearse the model on a scratch state; both that it may become, if it has had no item."""
+    settings = feed.settings
+    models = [feed.model] if feed.model else []
+    for name in () if models else ("news", "vectors"):
+        models.append(settings.adjusted(settings.find_model(name).settled(name == "vectors")))
+    for model in models:
+        _rehearse(model.replace(embed=None), settings.window_of(model))
+
+
+def _rehearse(model: Model, window: Window) -> None:
+    wants = History(model, window, 1).inputs.wants
+    item: dict[str, object] = dict.fromkeys(wants.strings, "some words")
+    item |= dict.fromkeys(wants.numbers, 1_900_000_000)
+    item |= {wants.vector: [1.0, 0.0]} if wants.vector else {}
+    with Clusterer(model, window=window.spelled() or "all", state=MEMORY) as scratch:
+        scratch.add_many([item, item])
+        scratch.stored.clusters()
