@@ -9,6 +9,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from l3m_fast.extras import require
+
 Id = str | int
 
 
@@ -101,6 +103,50 @@ class Assignments:
     def error(self) -> list[str | None]:
         return list(map(self.errors.get, range(len(self))))
 
+    def to_dict(self) -> dict[str, Any]:
+        """The fields of `Assignment`, and `error`, as columns. `key` is there if there are keys."""
+        return {
+            "id": _Ids(self.id),
+            "cluster": self.cluster,
+            "new": self.new,
+            "link": _Ids(self.link),
+            "probability": self.probability,
+            **(
+                {}
+                if self.key is None
+                else {"key": _Ids(None if key == "" else key for key in self.key)}
+            ),
+            "repeat": self.repeat,
+            "error": self.error,
+        }
+
+    def to_pandas(self) -> Any:
+        """A pandas DataFrame, in which whole-number ids are nullable integers."""
+        pandas, columns = require("pandas", "frames"), self.to_dict()
+        for name, kind in _kinds(columns).items():
+            if kind is int:
+                columns[name] = pandas.array(list(columns[name]), "Int64")
+        return pandas.DataFrame(columns)
+
+    def to_polars(self) -> Any:
+        """A Polars DataFrame. Ids that are not all 64-bit integers are all given as text."""
+        polars, (columns, kinds) = require("polars", "frames"), self._one_type_a_column()
+        return polars.DataFrame(columns, schema_overrides=kinds)
+
+    def to_arrow(self) -> Any:
+        """An Arrow Table. Ids that are not all 64-bit integers are all given as text."""
+        arrow, (columns, kinds) = require("pyarrow", "frames"), self._one_type_a_column()
+        for name, kind in kinds.items():
+            columns[name] = arrow.array(columns[name], "int64" if kind is int else "string")
+        return arrow.table(columns)
+
+    def _one_type_a_column(self) -> tuple[dict[str, Any], dict[str, type]]:
+        columns = self.to_dict()
+        kinds = _kinds(columns) | {"error": str}
+        for name, kind in kinds.items():
+            columns[name] = [None if value is None else kind(value) for value in columns[name]]
+        return columns, kinds
+
     def __len__(self) -> int:
         return len(self.cluster)
 
@@ -119,6 +165,24 @@ class Assignments:
     def __repr__(self) -> str:
         new = int((self.new & ~self.repeat).sum())
         return f"<Assignments: {len(self)} items, {new} new clusters, {len(self.errors)} errors>"
+
+
+class _Ids(list[Any]):
+    """pandas reads this as an array. Of a plain list it would make 7 and None into 7.0 and NaN."""
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(list(self), dtype or object)
+
+
+def _kinds(columns: dict[str, Any]) -> dict[str, type]:
+    """Whether each column of ids fits int64, or else is text. A link is an id, so they agree."""
+
+    def kind(ids: list[Any]) -> type:
+        fits = all(id is None or (type(id) is int and -(1 << 63) <= id < 1 << 63) for id in ids)
+        return int if fits else str
+
+    kinds = dict.fromkeys(("id", "link"), kind(columns["id"] + columns["link"]))
+    return kinds | ({"key": kind(columns["key"])} if "key" in columns else {})
 
 
 def _joined(parts: Sequence[Assignments], name: str) -> list[Any] | None:
