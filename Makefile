@@ -6,12 +6,12 @@ BIN := $(VENV)/bin
 # These two variables pin OpenBLAS to an older kernel, which would handicap the peers.
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest -rsf --benchmark-quiet $(ARGS)
 
-.PHONY: help demo test lint format bench bench-wide bench-state bench-service kills dist clean
+.PHONY: help demo test lint format bench bench-wide bench-state bench-service kills screenshot dist clean
 
 help: ## List the chores
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-demo: $(VENV)/has-core ## Cluster a small fictional news feed and show its stories
+demo: $(VENV)/has-core ## Cluster a small fictional news feed, show its stories and write their report
 	@$(BIN)/python examples/demo.py
 
 test: $(VENV)/has-test ## Run the tests; ARGS="-k window" passes options to pytest
@@ -40,6 +40,9 @@ bench-service: $(VENV)/has-bench ## Time the service: batches against the comman
 
 kills: $(VENV)/has-test ## Kill runs with a state 200 times, and check that no answer is lost or changed
 	$(BIN)/python -m bench.kills $(ARGS)
+
+screenshot: $(VENV)/has-test ## Retake docs/report.png; needs chromium
+	$(BIN)/python -m tests.report.screenshot
 
 dist: $(VENV)/has-core ## Build a wheel into dist/
 	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .

@@ -5,6 +5,7 @@ import pytest
 from bench import probes, sides, streams
 from bench.race import Row, Side, timed
 from l3m_fast import Clusterer, StateReader
+from l3m_fast.report import render
 
 WORKS = {
     "news": ("news", streams.records, 200_000, {"window": 50_000}),
@@ -68,6 +69,7 @@ def test_opening_and_reading(report, scaled, tmp_path):
             "100 largest clusters": lambda _: reader.clusters("size"),
             "100 latest clusters": lambda _: reader.clusters("recent"),
             "explain": lambda _: reader.explain("item-7"),
+            "report": lambda _: render(state),
         }.items():
             seconds, work = timed(call, None)[0], f"{what}, {10 * tenth:,} items stored"
             report(Row(work, f"{seconds:.3f} s", "1 s", seconds, 1, at_most=True))

@@ -1,18 +1,21 @@
-"""Cluster a small fictional news feed, one item at a time, and print its stories."""
+"""Cluster a small fictional news feed, one item at a time, print its stories and draw them."""
 
 import json
 from collections import defaultdict
 from datetime import datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from l3m_fast import Clusterer
+from l3m_fast.report import render
 
 lines = Path(__file__).with_name("feed.jsonl").read_text(encoding="utf-8").splitlines()
 
 stories = defaultdict(list)
-with Clusterer() as feed:
+with TemporaryDirectory() as folder, Clusterer(state=Path(folder, "feed.db")) as feed:
     for item in map(json.loads, lines):
         stories[feed.add(item).cluster].append(item)
+    page = render(Path(folder, "feed.db"))
 
 
 def show(item):
@@ -32,4 +35,11 @@ for items in stories.values():
     if len(items) == 1:
         show(items[0])
 
-print("\nNow try a file of your own: .venv/bin/l3m cluster FILE")
+report = Path("build", "report.html")
+report.parent.mkdir(exist_ok=True)
+report.write_text(page, encoding="utf-8")
+
+print("\nFor a file of your own:")
+print("  .venv/bin/l3m cluster FILE --state feed.db")
+print("  .venv/bin/l3m report --state feed.db -o report.html")
+print(f"\nOpen this feed's report in a browser: {report.absolute().as_uri()}")

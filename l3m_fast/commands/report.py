@@ -1,5 +1,7 @@
 """`l3m report`: write a page that shows the stories of a state."""
 
+import os
+
 import click
 
 from l3m_fast.commands.options import state_option
@@ -24,7 +26,9 @@ def report(state: str, output: str) -> None:
     from l3m_fast.report import render
     from l3m_fast.sinks.files import STDOUT, protect_state, replacing
 
-    protect_state(output, state)
+    # While a writer runs, SQLite keeps the latest answers beside the state.
+    for suffix in ("", "-wal", "-shm", "-lock"):
+        protect_state(output, os.path.realpath(state) + suffix)
     page = render(state).encode()
     if output == STDOUT:
         click.echo(page, nl=False)

@@ -8,7 +8,7 @@ from string import Template
 
 import msgspec
 
-from l3m_fast.report.content import content
+from l3m_fast.report.content import gather
 from l3m_fast.store.survey import Survey
 
 __all__ = ["render"]
@@ -19,7 +19,7 @@ _SCRIPTS = ("text.js", "timeline.js", "cards.js", "tree.js", "review.js", "page.
 def render(state: str | os.PathLike[str]) -> str:
     """The page for a state file as it is now, even while another process writes it."""
     with Survey(state) as survey, survey.snapshot():
-        data = msgspec.json.encode(content(survey)).decode()
+        data = msgspec.json.encode(gather(survey)).decode()
     style, script = _read("page.css"), "\n".join(['"use strict";', *map(_read, _SCRIPTS)])
     return Template(_read("page.html")).substitute(
         style=style,

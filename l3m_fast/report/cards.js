@@ -24,7 +24,7 @@ const itemText = (item) =>
   (item.folded ??= fold([item.headline, item.text, item.source, item.author, item.id].join("\n")));
 const storyText = (story) =>
   (story.folded ??=
-    fold([storyTitle(story), story.key, ...story.terms, ""].join("\n")) +
+    fold([`story ${story.cluster}`, story.headline, story.key, ...story.terms, ""].join("\n")) +
     story.items.map(itemText).join("\n"));
 const matching = (story, words) =>
   words.length ? story.items.filter((item) => holds(itemText(item), words)) : [];

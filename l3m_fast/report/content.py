@@ -21,7 +21,7 @@ _WEB_ADDRESS = re.compile(r"https?://\S{1,2000}", re.IGNORECASE | re.ASCII)
 Json = dict[str, Any]
 
 
-def content(survey: Survey) -> Json:
+def gather(survey: Survey) -> Json:
     totals, settings, times = survey.totals(), survey.settings(), survey.all_times()
     largest = totals.clusters if totals.items <= ITEMS else LARGEST
     doubts = survey.doubts(DOUBTS, ITEMS)
@@ -50,7 +50,7 @@ def _story(story: Story) -> Json:
         "cluster": cluster.id,
         "key": _clip(cluster.key, _NAME),
         "headline": _item(cluster.example).get("headline"),
-        "terms": [_clip(term, _NAME) for term in cluster.terms],
+        "terms": [_clip(term, _NAME) for term in cluster.terms if not term.isdecimal()],
         "size": cluster.size,
         "start": cluster.start,
         "end": cluster.end,

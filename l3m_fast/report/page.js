@@ -1,5 +1,14 @@
 // Puts the page together, and opens the story that the address names.
 
+/** A window is a count of items, or seconds such as "3600s". */
+function windowLength(window) {
+  if (typeof window === "number") return count(window, "item");
+  const seconds = parseFloat(window);
+  const units = [[DAY, "day"], [3600, "hour"], [60, "minute"]];
+  const [length, unit] = units.find(([length]) => seconds % length === 0) ?? [1, "second"];
+  return count(seconds / length, unit);
+}
+
 function drawHeader({ name, model, window, keyField, span, totals }) {
   document.title = `Stories in ${name}`;
   byId("name").textContent = name;
@@ -7,7 +16,7 @@ function drawHeader({ name, model, window, keyField, span, totals }) {
     ...facts(
       span && period(...span),
       model && `${model} model`,
-      window && `window of ${window}`,
+      window && `window of ${windowLength(window)}`,
       keyField && `split by ${keyField}`,
     ),
   );
@@ -30,7 +39,7 @@ function drawOmissions({ stories, totals, limits }) {
         `${limits.largest} largest, the ${limits.latest} latest to grow, and those up for review.`,
     items < totals.items &&
       `It leaves out ${number(totals.items - items)} of ${number(totals.items)} items. ` +
-        "Sizes and time spans count them; search, sources and trees do not.",
+        "Search, sources and trees cover only the rest; a story's size and time span are complete.",
     totals.pruned > 0 && `Pruned from the state, and not counted: ${count(totals.pruned, "older item")}.`,
   ]);
   Object.assign(byId("left-out"), { textContent: notes.join(" "), hidden: !notes.length });
@@ -58,7 +67,7 @@ function followAddress(stories) {
     if (cameFromPage) history.back();
     else history.replaceState(null, "", location.href.split("#")[0]);
   };
-  dialog.onclick = (event) => event.target === dialog && dialog.close();
+  dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
   show();
 }
 

@@ -13,13 +13,14 @@ function drawReview({ doubts, totals, limits }, stories) {
   const choice = (label, item) => el("div", el("p.caption", label), item && mention(item));
 
   const row = ({ item, key, margin, link, rival }) => {
-    const began = item.link === undefined;
-    const figure = margin === null ? [percent(item.probability), "sure"] : [margin.toFixed(3), "margin"];
+    const verb = item.link === undefined ? "Began" : "Joined";
+    const [figure, unit] =
+      margin === null ? [percent(item.probability), "sure"] : [margin.toFixed(3), "margin"];
     return el(
       "li.doubt",
-      el("p.figure", el("b", figure[0]), " ", figure[1]),
+      el("p.figure", el("b", figure), " ", unit),
       el("div", mention(item), el("p.facts", facts(item.id, key, itemFacts(item)))),
-      choice(began ? `Began story ${item.cluster}` : `Joined story ${item.cluster}${link ? ", by" : ""}`, link),
+      choice(`${verb} story ${item.cluster}${link ? ", linking to" : ""}`, link),
       rival && choice(`Passed over story ${rival.cluster}`, rival),
     );
   };

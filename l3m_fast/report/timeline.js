@@ -53,7 +53,8 @@ function drawTimeline({ timeline, stories }) {
     const dots = counts.map((items, bin) => {
       if (!items) return null;
       const dot = placed("i.dot", at(bin));
-      dot.style.width = dot.style.height = `${Math.max(5, 22 * Math.sqrt(items / most))}px`;
+      const radius = 12 * Math.sqrt(items / most);
+      dot.style.width = dot.style.height = `${2 * Math.max(3, Math.round(radius))}px`;
       dot.title = count(items, "item");
       return dot;
     });
@@ -64,8 +65,9 @@ function drawTimeline({ timeline, stories }) {
   });
   const axis = el("span.track", marks.map(([x, label]) => placed("span.tick", x, label)));
   byId("chart").append(...rows, Object.assign(el("div.row.axis", axis), { ariaHidden: "true" }));
+  const outside = ` Not drawn: ${count(timeline.outside, "item")} with no date or a far one.`;
   byId("timeline-about").textContent =
     (timeline.dated ? "When their items appeared." : "Their items, in order of arrival.") +
-    (timeline.outside ? ` Not drawn: ${count(timeline.outside, "item")} with no date or a far one.` : "");
+    (timeline.outside ? outside : "");
   byId("timeline").hidden = false;
 }

@@ -59,6 +59,7 @@ function treeRow({ node: { item, children }, lane, from, rails }, marked) {
       ? el("span", el("bdi", item.id), " began the story")
       : el("span", el("bdi", item.id), " links to ", el("bdi", item.link), absent);
   decision.dir = "ltr";
+  const certainty = item.probability < 1 && `${percent(item.probability)} sure`;
   const row = inLane(marked.has(item) ? "li.marked" : "li", lane);
   row.append(
     ...present([
@@ -68,7 +69,7 @@ function treeRow({ node: { item, children }, lane, from, rails }, marked) {
       el(item.link === undefined ? "i.node.root" : "i.node"),
       itemHeadline(item),
       item.text && own("p.snippet", item.text),
-      el("p.facts", facts(itemFacts(item), decision, item.probability < 1 && `${percent(item.probability)} sure`)),
+      el("p.facts", facts(itemFacts(item), decision, certainty)),
     ]),
   );
   return row;
