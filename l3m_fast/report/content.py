@@ -34,7 +34,7 @@ def gather(survey: Survey) -> Json:
         "keyField": settings.key,
         "totals": totals._asdict() | {"single": int((survey.sizes() == 1).sum())},
         "span": span,
-        "limits": {"largest": LARGEST, "latest": LATEST, "items": ITEMS, "text": _TEXT},
+        "limits": {"largest": LARGEST, "latest": LATEST, "items": ITEMS},
         "timeline": _timeline([s for s in stories[:_ROWS] if s.cluster.size > 1], times),
         "stories": [_story(story) for story in stories],
         "doubts": [_doubt(doubt) for doubt in doubts],

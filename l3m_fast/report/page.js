@@ -38,8 +38,8 @@ function drawOmissions({ stories, totals, limits }) {
       `This page holds ${number(stories.length)} of ${number(totals.clusters)} stories: the ` +
         `${limits.largest} largest, the ${limits.latest} latest to grow, and those up for review.`,
     items < totals.items &&
-      `It leaves out ${number(totals.items - items)} of ${number(totals.items)} items. ` +
-        "Search, sources and trees cover only the rest; a story's size and time span are complete.",
+      `The page leaves out ${number(totals.items - items)} of ${number(totals.items)} items. ` +
+        "They count in sizes and time spans, but not in search, sources or trees.",
     totals.pruned > 0 && `Pruned from the state, and not counted: ${count(totals.pruned, "older item")}.`,
   ]);
   Object.assign(byId("left-out"), { textContent: notes.join(" "), hidden: !notes.length });

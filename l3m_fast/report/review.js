@@ -19,7 +19,7 @@ function drawReview({ doubts, totals, limits }, stories) {
     return el(
       "li.doubt",
       el("p.figure", el("b", figure), " ", unit),
-      el("div", mention(item), el("p.facts", facts(item.id, key, itemFacts(item)))),
+      el("div", mention(item), el("p.facts", facts(item.headline && item.id, key, itemFacts(item)))),
       choice(`${verb} story ${item.cluster}${link ? ", linking to" : ""}`, link),
       rival && choice(`Passed over story ${rival.cluster}`, rival),
     );

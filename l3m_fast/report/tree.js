@@ -83,7 +83,8 @@ function drawStory(story, position) {
   const first = ROWS + Math.max(0, rows.findIndex((row) => marked.has(row.node.item)));
   const partial =
     story.items.length < story.size &&
-    `Showing ${number(story.items.length)} of ${count(story.size, "item")}: the first and the latest.`;
+    `Showing ${number(story.items.length)} of ${count(story.size, "item")}: ` +
+      "the first, the latest and any up for review.";
   const name = facts(`Story ${story.cluster}`, story.key, count(story.size, "item"), extent(story));
   byId("story-name").replaceChildren(...name);
   byId("story-body").replaceChildren(

@@ -22,7 +22,7 @@ class Story(NamedTuple):
     arrivals: Numbers
     """Each member's place among all stored items."""
     items: list[Item]
-    """All members, or the first ones and the latest."""
+    """All members, or the first ones, the latest and those that a doubt names."""
     parents: list[int | None]
     """Where each one's link is in `items`."""
 
@@ -57,7 +57,11 @@ class Survey(StateReader):
         groups = groups[(-sizes[groups]).argsort(kind="stable")]
         members = [index.members(group) for group in groups]
         most = fair_share(sizes[groups], items)
-        shown = [_ends(some, most) for some in members]
+        named = self._named_in(doubts)
+        shown = [
+            some if len(some) <= most else np.union1d(_ends(some, most), some[np.isin(some, named)])
+            for some in members
+        ]
         found = iter(self._items(number for some in shown for number in some.tolist()))
         read = [list(islice(found, len(some))) for some in shown]
         # A link is stored as an id, and an edited item keeps its id. Then only the reasons tell.
@@ -95,6 +99,10 @@ class Survey(StateReader):
             doubts.append(Doubt(item, stream, margins.get(number), link, next(others, None)))
         return doubts
 
+    def _named_in(self, doubts: list[Doubt]) -> Numbers:
+        named = ((d.stream, item) for d in doubts for item in (d.item, d.link, d.rival) if item)
+        return np.array([self._index.find(s, i.cluster, i.position) for s, i in named], np.int64)
+
     def _at(self, stream: int, cluster: int, position: int | None) -> Item | None:
         number = None if position is None else self._index.find(stream, cluster, position)
         return None if number is None else self._items([number])[0]
@@ -124,8 +132,6 @@ def fair_share(sizes: Numbers, budget: int) -> int:
 
 def _ends(members: Numbers, count: int) -> Numbers:
     """Mostly the first, whose links all lie among them and so make a whole tree."""
-    if len(members) <= count:
-        return members
     return np.append(members[: count - count // 4], members[len(members) - count // 4 :])
 
 

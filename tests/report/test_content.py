@@ -50,6 +50,14 @@ def test_a_large_state_keeps_the_largest_the_latest_and_each_end_of_a_giant(stat
     assert giant["items"][18]["parent"] is None and giant["items"][18]["link"] == "93"
 
 
+def test_an_item_up_for_review_stays_in_its_story(state_of, monkeypatch):
+    monkeypatch.setattr(content, "ITEMS", 60)
+    monkeypatch.setattr(content, "DOUBTS", 1)
+    data = data_of(state_of([np.array([1.0, at == 70]) for at in range(100)], 0.5)[0])
+    assert data["doubts"][0]["item"]["id"] == "70"
+    assert "70" in [item["id"] for item in data["stories"][0]["items"]]
+
+
 def test_doubts_are_the_least_probable_decisions(state_of, records):
     path, answers = state_of(records, sample=True, model="news")
     shown = [doubt["item"]["probability"] for doubt in data_of(path)["doubts"]]
