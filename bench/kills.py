@@ -18,11 +18,12 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from bench import streams
+from bench import broker, streams
 from bench.service import killed_service
 
 L3M = (sys.executable, Path(__file__).parent.parent / "cli.py")
 ITEMS = 60_000
+MESSAGES = 36_000  # the broker keeps only 5 MB of each partition
 
 # With ids or without, and the options of both runs.
 CASES = [
@@ -70,7 +71,60 @@ def _kill(process, lock, output, size, random):
     process.kill()
 
 
-FRONT_ENDS = {"command": command, "service": killed_service}
+def kafka(folder, random, kills):
+    """`l3m cluster kafka://... --follow --state`, to a file or to a topic, until it has caught up.
+
+    Each partition is a `--key`, as the order between partitions is not fixed.
+    """
+    ids, options = CASES[random.integers(len(CASES) - 1)]
+    state, file, settings = folder / "feed.db", folder / "answers.jsonl", folder / "kafka.conf"
+    to_topic, grouped = random.random(2) < (0.5, 0.2)
+    items = [
+        item | {"room": at % broker.PARTITIONS, "id": item["id"] if ids else None}
+        for at, item in enumerate(streams.records(MESSAGES, int(random.integers(1 << 20))))
+    ]
+    plain = [*L3M, "cluster", "-q", "--key", "room", *options]
+    source = msgspec.json.Encoder().encode_lines(items)
+    expected = subprocess.run(plain, input=source, stdout=subprocess.PIPE, check=True).stdout
+    settings.write_text(broker.QUICK + broker.GROUP * bool(grouped))
+    with broker.Broker() as brokers:
+        brokers.create("items", "answers")
+        stored = [*plain, brokers.address("items"), "--state", state, "--kafka-config", settings]
+        stored += ["--follow", "-o", brokers.address("answers") if to_topic else file]
+        stored += ["--prune"] * bool(options and random.random() < 0.3)
+        group = "readers" if grouped else "l3m-fast-feed"
+        share = MESSAGES // (kills + 1)
+        for run in range(kills + 1):
+            process = subprocess.Popen(stored)
+            try:
+                stop = MESSAGES if run == kills else (run + 1) * share
+                brokers.send("items", [(item, item["room"]) for item in items[run * share : stop]])
+                # Mostly while it works through the new messages; now and then as it starts.
+                wanted = stop if run == kills else random.integers(run * share, stop) - share // 2
+                deadline = time.monotonic() + 300
+                while brokers.committed(group, "items") < wanted:
+                    assert process.poll() is None and time.monotonic() < deadline, "it has stalled"
+                    time.sleep(0.001)
+                if run == kills:
+                    process.terminate()
+                    assert process.wait() == 0
+                time.sleep(random.uniform(0, 0.03) if wanted > 0 else random.uniform(0, 2))
+            finally:
+                process.kill()
+                process.wait()
+            if to_topic:
+                given = [message.value() for message in brokers.read("answers")]
+            else:
+                given = file.read_bytes().split(b"\n")[:-1] if file.exists() else []
+            assert set(given) <= set(expected.splitlines()), f"an answer changed: {options}"
+            assert len(set(given)) >= brokers.committed(group, "items"), "committed too early"
+    # A topic may get an answer twice, but a file may not.
+    given = set(given) if to_topic else given
+    assert sorted(given) == sorted(expected.splitlines()), f"answers are lost: {options}"
+    return kills
+
+
+FRONT_ENDS = {"command": command, "kafka": kafka, "service": killed_service}
 
 
 def run(front_end, kills, seed=0):

@@ -121,13 +121,18 @@ class Clusterer:
             warnings.warn(f"{count} were not clustered; the first, row {row}: {why}", stacklevel=2)
         return answers
 
-    def add_chunk(self, chunk: Chunk, marks: Marks | None = None) -> Assignments:
+    def add_chunk(
+        self, chunk: Chunk, marks: Marks | Callable[[Assignments], Marks] | None = None
+    ) -> Assignments:
         """Cluster one block from a reader, without a warning.
 
-        A state stores `marks` ({source: {name: value}}) in the same transaction.
+        A state stores `marks` ({source: {name: value}}) in the same transaction. They may be a
+        function of the answers.
         """
         with self._lock:
             answers = self._add_chunk(chunk, None)
+            if callable(marks):
+                marks = self._guarded(marks, answers)
             if self._store is not None:
                 self._guarded(self._store.commit, marks)
             return answers

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from l3m_fast import sinks, sources
+from l3m_fast.commands.live import Relay, live_options, sort_inputs
 from l3m_fast.commands.options import (
     build_clusterer,
     input_options,
@@ -18,6 +19,7 @@ from l3m_fast.commands.options import (
     state_option,
 )
 from l3m_fast.commands.progress import Progress
+from l3m_fast.sources.live import Options
 
 
 @click.command()
@@ -27,7 +29,8 @@ from l3m_fast.commands.progress import Progress
     "--output",
     type=click.Path(dir_okay=False, allow_dash=True, readable=False),
     default=sinks.STDOUT,
-    help="Write to this .jsonl, .csv or .tsv file.  [default: JSON Lines on standard output]",
+    help="Write to this .jsonl, .csv or .tsv file, or to kafka://HOST:PORT/TOPIC.  "
+    "[default: JSON Lines on standard output]",
 )
 @click.option("--carry", is_flag=True, help="Add the input's own columns to each answer.")
 @input_options
@@ -36,6 +39,7 @@ from l3m_fast.commands.progress import Progress
     "Keep everything in this file, and go on from it. Omitted settings are the stored ones."
 )
 @prune_option
+@live_options
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress, hint or summary.")
 def cluster(
     inputs: tuple[str, ...],
@@ -43,6 +47,10 @@ def cluster(
     carry: bool,
     format: str | None,
     encoding: str | None,
+    follow: bool,
+    interval: float,
+    timeout: float,
+    kafka_config: str | None,
     quiet: bool,
     **settings: Any,
 ) -> None:
@@ -51,32 +59,39 @@ def cluster(
     INPUT is JSON Lines, JSON, CSV, TSV, Parquet, .npy, plain lines or an RSS, Atom or JSON feed,
     gzipped or not. Several are read in order. No INPUT, or -, is standard input.
 
+    INPUT may also be a feed's http(s) address or kafka://HOST:PORT/TOPIC. These are read after any
+    files, up to their present end or with --follow; with --state, only what is new is answered.
+
     A bad record gets an error line, the run goes on, and the exit status is 1.
     """
     try:
-        sinks.protect_inputs(output, [*(inputs or [sources.STDIN]), settings["model"] or ""])
+        files, addresses = sort_inputs(inputs, output, follow)
+        sinks.protect_inputs(output, [*files, settings["model"] or "", kafka_config or ""])
         if settings["state"]:
             sinks.protect_state(output, settings["state"])
     except ValueError as error:
         raise click.UsageError(str(error)) from error
     if not inputs and sys.stdin.isatty():
         click.echo("Reading standard input; end with Ctrl-D, or see l3m cluster --help.", err=True)
+    live = Options(settings["state"], format, encoding, follow, interval, timeout, kafka_config)
     with (
         _long_run(),
         build_clusterer(**settings) as clusterer,
-        sinks.open_writer(output, keyed=clusterer.fields.key is not None, carry=carry) as writer,
+        Relay(clusterer, output, carry, live) as relay,
         Progress(clusterer, quiet, output != sinks.STDOUT) as progress,
     ):
-        for source in sources.inputs(inputs, format, encoding, clusterer.fields):
+        for source in sources.inputs(files, format, encoding, clusterer.fields) if files else ():
             for chunk, answers in (
                 clusterer.add_file(source.read)
                 if source.is_file
                 else ((chunk, clusterer.add_chunk(chunk)) for chunk in source.read())
             ):
-                writer.write(answers, chunk)
+                relay.writer.write(answers, chunk)
                 progress.update(answers, chunk)
+        if addresses:
+            relay.run(addresses, progress)
     progress.summarise()
-    sys.exit(1 if progress.errors else 0)
+    sys.exit(1 if progress.errors or relay.failed else 0)
 
 
 @contextmanager

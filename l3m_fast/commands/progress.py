@@ -40,9 +40,8 @@ class Progress:
     def update(self, answers: "Assignments", chunk: Chunk) -> None:
         if answers.errors and not self.errors:
             row, why = min(answers.errors.items())
-            self._say(
-                f"Error: {chunk.source}, line {chunk.lines[row] if chunk.lines else row}: {why}"
-            )
+            source, line = chunk.place(row)
+            self._say(f"Error: {source}, line {row if line is None else line}: {why}")
         self.rows += len(chunk)
         self.replayed += len(chunk) * answers.replayed
         self.errors += len(answers.errors)

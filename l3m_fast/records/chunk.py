@@ -29,9 +29,16 @@ class Chunk:
     """Whether the values are untyped CSV cells, which can only spell a null as a word."""
     progress: float | None = None
     """The share of the whole input that ends with this chunk, where its size is known."""
+    sources: Sequence[str] | None = None
+    """Each row's source, where they have several."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())) if self.columns else self.rows)
+
+    def place(self, row: int) -> tuple[str | None, int | None]:
+        """A row's source and line."""
+        source = self.source if self.sources is None else self.sources[row]
+        return source, None if self.lines is None else self.lines[row]
 
     def slice(self, start: int, stop: int) -> "Chunk":
         """The rows from `start` up to `stop`, with their lines and errors."""
@@ -40,6 +47,7 @@ class Chunk:
             rows=self.rows[start:stop],
             columns=self.columns and {name: c[start:stop] for name, c in self.columns.items()},
             lines=None if self.lines is None else self.lines[start:stop],
+            sources=self.sources and self.sources[start:stop],
             errors={row - start: why for row, why in self.errors.items() if start <= row < stop},
         )
 

@@ -67,14 +67,14 @@ class TableWriter:
 
     def __enter__(self) -> Self:
         if self._body is self._file:
-            self._write_header()
+            self.write_header()
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         if self._body is not self._file:
             with self._body:
                 if failure is None:
-                    self._write_header()
+                    self.write_header()
                     self._copy_body()
 
     def write(self, answers: "Assignments", chunk: Chunk) -> None:
@@ -108,7 +108,7 @@ class TableWriter:
         csv.writer(text, delimiter=self._delimiter).writerows(lines)
         return text.getvalue().encode()
 
-    def _write_header(self) -> None:
+    def write_header(self) -> None:
         self._file.write(self._quoted([map(cell, [*self._ours, *self._own])]))
 
     def _copy_body(self) -> None:

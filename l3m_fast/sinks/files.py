@@ -34,11 +34,18 @@ def protect_state(output: str, state: str) -> None:
         raise ValueError(f"the output would overwrite {state}; write to another file")
 
 
+def is_device(path: str | os.PathLike[str]) -> bool:
+    """Whether `path` is a pipe, a terminal or the like, which takes each write as it comes."""
+    return os.path.exists(path) and (
+        not os.path.isfile(path) or os.fspath(path).startswith("/dev/std")
+    )
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once the block has ended well."""
     old = os.stat(path) if os.path.exists(path) else None
-    if old and (not stat.S_ISREG(old.st_mode) or os.fspath(path).startswith("/dev/std")):
+    if is_device(path):
         with open(path, "ab") as device:
             yield device
         return

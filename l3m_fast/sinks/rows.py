@@ -32,8 +32,7 @@ def answer_columns(answers: "Assignments") -> list[list[Any]]:
 
 
 def error_line(chunk: Chunk, row: int, why: str) -> dict[str, Any]:
-    line = None if chunk.lines is None else chunk.lines[row]
-    return dict(zip(ERROR, (why, chunk.source, line), strict=True))
+    return dict(zip(ERROR, (why, *chunk.place(row)), strict=True))
 
 
 def carried(chunk: Chunk) -> list[dict[str, Any]]:

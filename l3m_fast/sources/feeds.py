@@ -14,6 +14,8 @@ from l3m_fast.sources.markup import visible_text
 from l3m_fast.sources.stream import Damaged, Stream
 
 MAX_FEED = 64 << 20
+TOO_BIG = f"the feed is over the limit of {MAX_FEED >> 20} MiB"
+CUT_OFF = "the feed is cut off"
 
 # Any declaration but that of a short plain text, which cannot grow a feed much or name a file.
 _RISKY_ENTITY = re.compile(rb'<!ENTITY(?!\s+\w+\s+"(?:&#\w{1,8};|[^&"<>%]{0,32})"\s*>)')
@@ -33,7 +35,7 @@ def read_feed(stream: Stream) -> Iterator[Chunk]:
 def parse_feed(data: bytes, encoding: str | None = None, date_order: str | None = None) -> Chunk:
     """The entries of a whole feed. `lines` holds their places in the document, from 1."""
     if len(data) > MAX_FEED:
-        raise Damaged(f"the feed is over the limit of {MAX_FEED >> 20} MiB")
+        raise Damaged(TOO_BIG)
     if not re.match(rb"(\xef\xbb\xbf)?\s*\{", data):
         return _from_xml(_as_utf8(data, encoding), date_order)
     try:
@@ -125,7 +127,7 @@ def _from_xml(data: bytes, date_order: str | None) -> Chunk:
 
     chunk = _oldest_first(feed.entries, record, date_order)
     if cut and feed.bozo:
-        chunk.errors[len(chunk)] = "the feed is cut off"
+        chunk.errors[len(chunk)] = CUT_OFF
         chunk.rows.append({})
         chunk.lines = [*(chunk.lines or ()), len(chunk)]
     return chunk

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from l3m_fast.records import Chunk
+from l3m_fast.records.values import MAX_RECORD
 from l3m_fast.sources import json_document
 from l3m_fast.sources.json_document import MAX_DEPTH, TOO_DEEP, too_deep
 from l3m_fast.sources.stream import TOO_LONG, Stream, whole_lines
@@ -30,6 +31,25 @@ def read_json_lines(stream: Stream) -> Iterator[Chunk]:
 
 def read_plain_lines(stream: Stream) -> Iterator[Chunk]:
     return _read(stream, stream.text_blocks(), _all_plain, str.strip)
+
+
+def parse_each(values: list[bytes], plain: bool, encoding: str | None) -> Chunk:
+    """Messages that hold a record each, as JSON or as `plain` text."""
+    if not (plain or encoding) and (rows := _all_decoded(values)):
+        return Chunk(rows)
+    chunk = Chunk([{}] * len(values))
+    for row, value in enumerate(values):
+        try:
+            if len(value) > MAX_RECORD:
+                raise ValueError(TOO_LONG)
+            text = value.decode(encoding or "utf-8").removeprefix("\ufeff").strip()
+            if not (plain or text):
+                raise ValueError("the message is empty")
+            chunk.rows[row] = text if plain else _json(text)
+        except ValueError as error:
+            unreadable = f"the message is not {encoding or 'UTF-8'} text; see --encoding"
+            chunk.errors[row] = unreadable if isinstance(error, UnicodeError) else str(error)
+    return chunk
 
 
 def _read(
@@ -72,10 +92,15 @@ def _one_by_one(stream: Stream, run: bytes, first: int, parse: Callable[[str], A
 
 def _all_json(run: bytes) -> list[Any] | None:
     # Decoder.decode_lines would join a cut-off line to the next, and split a doubled one.
-    lines = run.split(b"\n")
+    return _all_decoded(run.split(b"\n"))
+
+
+def _all_decoded(lines: list[bytes]) -> list[Any] | None:
+    if (longest := max(map(len, lines), default=0)) > MAX_RECORD:
+        return None
     with suppress(ValueError, RecursionError):
         rows = list(map(_decode, lines))
-        if max(map(len, lines)) <= 2 * MAX_DEPTH or not any(
+        if longest <= 2 * MAX_DEPTH or not any(
             line.count(b"[") + line.count(b"{") > MAX_DEPTH and too_deep(row)
             for line, row in zip(lines, rows, strict=True)
         ):
