@@ -30,6 +30,8 @@ class JoinScorer(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
     floor: float | None
     """Links that score no more are never listed."""
     candidates: Annotated[int, Meta(ge=1, le=1024)]
+    share: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    """A candidate needs this share of the link mass of the best link's cluster."""
     recent: Annotated[int, Meta(ge=0, le=1024)]
     """How many of a candidate's latest members it looks at."""
     low: Numbers

@@ -33,11 +33,12 @@ def histories(items, window):
 
 
 def terms(item, bag):
-    words = [w for f in bag.fields for w in re.findall(r"[^\W_]+", item.get(f, "").lower())]
-    if bag.terms == "words":
-        return words[: bag.limit]
-    text = f" {' '.join(words)} "
-    return [text[at : at + 4] for at in range(len(text) - 3)][: bag.limit]
+    words = [w for field in bag.fields for w in re.findall(r"[^\W_]+", item.get(field, ""))]
+    if bag.terms == "capitals":
+        words = [w for w in words if any(c.isupper() or c.isdigit() for c in w)]
+    if bag.terms == "chars":
+        words = [f" {w} "[at : at + 4] for w in words for at in range(len(w) - 1)]
+    return [word.lower() for word in words[: bag.limit]]
 
 
 def rows(items, firsts, bag):

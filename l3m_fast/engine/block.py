@@ -89,8 +89,8 @@ class Pairs(Struct):
 class Pending(Struct):
     """Links that may reach the shortlist, with upper bounds on their lead cosines."""
 
-    items: Vec[np.int32]
-    bounds: Vec[np.float32]
+    items: Vec[int]
+    bounds: Vec[float]
     cut: float  # no link with a lower cosine can
     done: bool  # no older link can
 
@@ -106,6 +106,7 @@ class Candidate(Struct):
 
 class Scratch(Struct):
     pairs: Pairs
+    ranked: Pairs
     focus: Vec[Focus]  # by channel
     pending: Vec[Pending]
     dots: Vec[np.int32]  # by item; all zero between uses

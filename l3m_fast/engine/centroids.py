@@ -3,14 +3,14 @@
 import numpy as np
 
 from l3m_fast.engine.block import Focus, Scratch
-from l3m_fast.engine.instructions import lowest_bit, matches
+from l3m_fast.engine.instructions import lowest_bit, matches, prefetch
 from l3m_fast.engine.jit import kernel
 from l3m_fast.engine.lowering import release, swap
 from l3m_fast.engine.memory import Vec
 from l3m_fast.engine.plan import Plan
 from l3m_fast.engine.signals import focus_on
 from l3m_fast.engine.stream import Stream, Terms, TextCentroid
-from l3m_fast.engine.table import start_of
+from l3m_fast.engine.table import ODD, start_of
 from l3m_fast.engine.vectors import add_scaled, whole_unit
 
 TABLED = 8
@@ -20,10 +20,14 @@ COUNT_BITS = 24
 
 
 @kernel
+def _home(keys: Vec[np.int32], term: int) -> int:
+    return term * ODD >> 32 & len(keys) - 8
+
+
+@kernel
 def _bucket(keys: Vec[np.int32], term: int) -> int:
     """The bucket that has a term, or else has room for it. Buckets fill from the front."""
-    mask = len(keys) - 8
-    at = term * 0x9E3779B1 >> 7 & mask
+    mask, at = len(keys) - 8, _home(keys, term)
     while keys[at + 7] != 0 and not matches(keys.address(at), term + 1):
         at = (at + 8) & mask
     return at
@@ -45,9 +49,9 @@ def _add_term(centroid: TextCentroid, term: int, amount: int) -> int:
 def _add_row(centroid: TextCentroid, text: Terms, item: int, sign: int, spare: TextCentroid) -> int:
     """Add or subtract a row in the table, and return its product with what was there."""
     start, stop = start_of(text.ends, item), text.ends[item]
-    if 8 * (centroid.used + stop - start) >= 5 * len(centroid.keys):
+    if 2 * (centroid.used + stop - start) >= len(centroid.keys):
         size = 16
-        while size < 2 * (centroid.used + stop - start):
+        while 2 * size < 5 * (centroid.used + stop - start):
             size *= 2
         swap(spare.keys, centroid.keys)
         swap(spare.sums, centroid.sums)
@@ -74,12 +78,16 @@ def gather(stream: Stream, text: Terms, slot: int, focus: Focus, sums: Vec[int])
     sums.resize(len(focus.weights))
     if len(centroid.keys):
         for place in range(len(focus.terms)):
+            at = _home(centroid.keys, int(focus.terms[place]))
+            prefetch(centroid.keys.address(at))
+            prefetch(centroid.sums.address(at))
+        for place in range(len(focus.terms)):
             term = int(focus.terms[place])
             at = _bucket(centroid.keys, term)
             lane = lowest_bit(matches(centroid.keys.address(at), term + 1))
             sums[place + 1] = centroid.sums[at + (lane & 7)] & (lane >> 6) - 1
         return
-    serial = stream.clusters[slot].last
+    serial = stream.clusters[slot].last if len(focus.terms) else -1
     while serial >= stream.expired:
         item = serial - stream.base
         for at in range(start_of(text.ends, item), text.ends[item]):

@@ -17,11 +17,13 @@ from l3m_fast.engine.vectors import background, whole_dot, whole_unit
 OF_CLUSTER = 10
 """Features of any candidate. Then come each listed signal's, in the plan's order."""
 
-OF_COSINE = 10
+OF_TEXT, OF_VECTOR = 14, 10
 """Further features of a cosine signal."""
 
 OF_RECENT = 2
 """Further features of any other signal, if the model looks at recent members."""
+
+_SCALE = 1 / UNIT**2
 
 
 @kernel
@@ -58,35 +60,45 @@ def _of_text(plan: Plan, stream: Stream, work: Scratch, i: int, channel: int, at
     the whole stream is the cluster's, and how many of the members use them."""
     text, focus, sums, out = stream.texts[channel], work.focus[channel], work.sums, work.features
     focus_on(focus, stream, text, i)
-    start, terms, portions = start_of(text.ends, i), len(focus.terms), work.order
-    portions.stretch(terms)
+    start, terms, rarities = start_of(text.ends, i), len(focus.terms), work.residual
+    rarities.stretch(terms)
     known = 0
     for place in range(terms):
-        count, part = int(text.counts[start + place]), int(focus.weights[place + 1]) ** 2
-        portions[place] = int(part / (count + 1))
-        known += part if count else 0
+        earlier, weight = text.counts[start + place], int(focus.weights[place + 1])
+        rarities[place] = np.float32(1024) / np.float32(earlier + np.float32(0.5))
+        known += weight * weight if earlier else 0
     for index in range(len(work.candidates)):
         slot = work.candidates[index].slot
         gather(stream, text, slot, focus, sums)
         size, centroid = stream.clusters[slot].size, text.centroids[slot]
-        product = covered = owned = used = shared = 0
+        product = covered = owned = pure = used = shared = energy = top = common = 0
         for place in range(terms):
-            weight, count = int(focus.weights[place + 1]), sums[place + 1] & (1 << COUNT_BITS) - 1
-            product += weight * (sums[place + 1] >> COUNT_BITS)
+            weight, entry = int(focus.weights[place + 1]), sums[place + 1]
+            total, count = entry >> COUNT_BITS, entry & (1 << COUNT_BITS) - 1
+            own = int(np.int32(np.float32(np.int32(count)) * rarities[place]))
+            product += weight * total
+            top = weight * total if weight * total > top else top
+            energy += (total >> 6) * (total >> 6)
+            common += count > 0
             covered += weight * weight if count else 0
-            owned += portions[place] * count
-            used += weight * weight * count
             shared += weight * weight if 2 * count > size else 0
-        square = (centroid.high * 2.0**40 + centroid.low) / UNIT**2
-        out[at] = np.float32(product / (UNIT**2 * math.sqrt(square)) if square else 0)
-        out[at + 2] = np.float32(math.sqrt(product / (UNIT**2 * size)))
+            used += weight * weight * count
+            owned += weight * weight * own
+            pure += weight * own * own
+        square = (centroid.high * 2.0**40 + centroid.low) * _SCALE
+        out[at] = np.float32(product * _SCALE / math.sqrt(square) if square else 0)
+        out[at + 2] = np.float32(math.sqrt(product * _SCALE / size))
         out[at + 3] = np.float32(_cohesion(square, size))
-        out[at + 4] = np.float32(covered / UNIT**2)
-        out[at + 5] = np.float32(owned / UNIT**2)
-        out[at + 6] = np.float32(math.sqrt(used / (UNIT**2 * size)))
-        out[at + 7] = np.float32(shared / UNIT**2)
-        out[at + 8] = np.float32(known / UNIT**2)
+        out[at + 4] = np.float32(covered * _SCALE)
+        out[at + 5] = np.float32(owned * (_SCALE / 1024))
+        out[at + 6] = np.float32(math.sqrt(used * _SCALE / size))
+        out[at + 7] = np.float32(shared * _SCALE)
+        out[at + 8] = np.float32(known * _SCALE)
         out[at + 9] = np.float32(octaves(1 + terms))
+        out[at + 10] = np.float32(energy * (_SCALE * 4096) / square if square else 0)
+        out[at + 11] = np.float32(top / product if product else 0)
+        out[at + 12] = np.float32(octaves(1 + common))
+        out[at + 13] = np.float32(math.sqrt(pure / (UNIT * 1024**2)))
         at += plan.network.inputs
 
 
@@ -175,7 +187,7 @@ def describe(plan: Plan, stream: Stream, work: Scratch, i: int, worst: float) ->
             else:
                 _of_vector(plan, stream, work, i, at)
             _margins(work, at, stride)
-            at += OF_COSINE
+            at += OF_TEXT if signal.kind == TEXT_COSINE else OF_VECTOR
         elif plan.recent:
             for index in range(count):
                 first, stop, total = work.ends[index], work.ends[index + 1], 0.0

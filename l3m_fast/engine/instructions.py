@@ -55,6 +55,17 @@ def load_word(typing: Any, address: Any) -> Any:
 
 
 @instruction
+def prefetch(typing: Any, address: Any) -> Any:
+    """Start loading an address, so that many cache misses can overlap."""
+
+    def body(b: Any, address: Any) -> None:
+        pointer = b.inttoptr(address, cgutils.voidptr_t)
+        call(b, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(3), I32(1))
+
+    return _simple(types.none(types.int64), body)
+
+
+@instruction
 def bits_of(typing: Any, number: Any) -> Any:
     """A float's bit pattern."""
     return _simple(types.int64(types.float64), lambda b, number: b.bitcast(number, I64))

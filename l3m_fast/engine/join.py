@@ -13,7 +13,7 @@ from l3m_fast.engine.clusters import answer, keep_option, leave
 from l3m_fast.engine.features import describe
 from l3m_fast.engine.instructions import F32, lanes, load, splat
 from l3m_fast.engine.jit import entry, kernel
-from l3m_fast.engine.lowering import I32, I64, copy, instruction
+from l3m_fast.engine.lowering import I32, I64, copy, instruction, swap
 from l3m_fast.engine.numeric import exp
 from l3m_fast.engine.plan import Network
 from l3m_fast.engine.signals import refocus
@@ -86,6 +86,11 @@ def _nominate(core: Core, stream: Stream, work: Scratch, index: int) -> float:
         if place < len(candidates):
             candidates[place].count += 1
             candidates[place].mass += masses[at] / whole
+    kept = 1
+    for place in range(1, len(candidates)):
+        swap(candidates[kept], candidates[place])
+        kept += candidates[kept].mass >= plan.share * candidates[0].mass
+    candidates.stretch(kept)
     full = count == plan.shortlist or plan.floor == -math.inf
     return links[start + count - 1].score if full else plan.floor
 

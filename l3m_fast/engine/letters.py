@@ -17,6 +17,9 @@ SPACE, STOP, IGNORED = range(3)
 UNSPACED = 1 << 24
 """Marks a letter of a script whose words are not set apart by spaces."""
 
+CAPITAL = 1 << 23
+"""Marks a letter that was a capital, or a digit."""
+
 _FOLDED_BELOW = 0x3040
 
 
@@ -31,7 +34,9 @@ def _folding() -> np.ndarray[tuple[int], np.dtype[np.int32]]:
         elif kind == "Cf":
             table[code] = SPACE if char == "\u200b" else IGNORED
         elif kind[0] == "L" and kind != "Lo":
-            table[code] = ord(char.casefold()[0])
+            table[code] = ord(char.casefold()[0]) | CAPITAL * (kind == "Lu")
+        elif kind == "Nd":
+            table[code] = code | CAPITAL
     folded = np.array(table, np.int32)
     for start, stop in ((0x0E00, 0x1000), (0x1000, 0x10A0), (0x1780, 0x1800)):
         part = folded[start:stop]  # Thai, Lao and Tibetan; Burmese; Khmer
@@ -49,8 +54,7 @@ def char_size(lead: int) -> int:
 
 
 @kernel
-def letter_at(data: Vec[np.uint8], at: int) -> int:
-    """The folded character at a byte offset."""
+def _marked_letter(data: Vec[np.uint8], at: int) -> int:
     code = int(data[at])
     if code >= 0x80:
         size = char_size(code)
@@ -63,6 +67,12 @@ def letter_at(data: Vec[np.uint8], at: int) -> int:
             # Kana, ideographs, Hangul (whose particles cling to words) and emoji.
             return SPACE if code == 0x30FB else code | UNSPACED
     return int(_FOLDED[np.uint32(code)])
+
+
+@kernel
+def letter_at(data: Vec[np.uint8], at: int) -> int:
+    """The folded character at a byte offset."""
+    return _marked_letter(data, at) & ~CAPITAL
 
 
 @kernel
@@ -83,7 +93,7 @@ def read_letters(block: Block, row: int, cells: Vec[int], letters: Letters) -> N
                 at += 1
                 end += 1
             else:
-                code = letter_at(data, at)
+                code = _marked_letter(data, at)
                 codes[end] = np.int32(code)
                 at += char_size(int(byte))
                 end += code != IGNORED

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import queue
 import threading
 import weakref
 from collections.abc import Callable
@@ -71,8 +72,10 @@ class Pipeline:
         plan = self.core.plan
         self.core.scratch.resize(self.threads)
         lead = plan.signals[plan.lead].kind if plan.lead >= 0 else None
-        channels = plan.channels.view()
-        self._texts, self.late_texts = len(channels) > 0, not channels["linked"].all()
+        self._texts, self._late_texts = (
+            len(plan.channels) > 0,
+            not plan.channels.view()["linked"].all(),
+        )
         self._vectors, self.vector_lead = plan.vectors, lead == VECTOR_COSINE
         self._windowed = plan.window < 1 << 60
         self._rows = plan.rule not in (BEST, JOIN)
@@ -90,18 +93,39 @@ class Pipeline:
             self.scan = scan_vectors if self.vector_lead else scan_text
 
     def take(self, data: bytes, numbers: Floats, vectors: Vectors, route: Ints) -> None:
-        """Admit a block, as `admit` describes, and encode what its scan needs."""
+        """Admit a block, as `admit` describes, and encode it."""
         core = self.core
         if self._windowed:
             compact(core)
         admit(core, data, numbers, vectors, route)
         self.seen += len(route) >> 1
         if self._texts:
-            encode_texts(core, True, 0, len(route) >> 1)
+            self._encode_texts(len(route) >> 1)
         if self._vectors:
             encode_vectors(core, vectors)
             if self.scan is scan_vectors:
                 update_screens(core)
+
+    def _encode_texts(self, count: int) -> None:
+        core = self.core
+        if self.threads == 1 or count < 4 * _SLICE or not self._late_texts:
+            encode_texts(core, 0, 0, count, True, True)
+            return
+        early: queue.SimpleQueue[tuple[int, int] | None] = queue.SimpleQueue()
+
+        def follow() -> None:
+            while bounds := early.get():
+                encode_texts(core, 1, *bounds, False, True)
+
+        follower = _pool().submit(follow)
+        try:
+            for start in range(0, count, 2 * _SLICE):
+                stop = min(start + 2 * _SLICE, count)
+                encode_texts(core, 0, start, stop, True, False)
+                early.put((start, stop))
+        finally:
+            early.put(None)
+            follower.result()
 
     def finish(self, count: int) -> None:
         """Scan and decide the `count` arrivals of the block."""
@@ -113,8 +137,6 @@ class Pipeline:
 
     def decide(self, start: int, stop: int) -> None:
         """Decide some scanned arrivals, in order."""
-        if self.late_texts:
-            encode_texts(self.core, False, start, stop)
         self._decide(self.core, start, stop)
 
     def spread(self, scan: Scan, start: int, stop: int, then: Callable[[int, int], None]) -> None:

@@ -12,7 +12,7 @@ TEXT_COSINE, OVERLAP, VECTOR_COSINE, GAP, CURVE, NUMBER, SAME, PRESENT, LATEST, 
 )
 """Kinds of signal; `signals.measure` defines each."""
 
-WORDS, GRAMS, SENTENCES = range(3)
+WORDS, CAPITALS, GRAMS, SENTENCES = range(4)
 """What a text channel takes as its terms."""
 
 PLAIN, HANDLE, NAMED, FILLED = range(4)
@@ -83,6 +83,7 @@ class Plan(Struct):
     lead: int  # the cosine signal that a scan computes in bulk, or -1
     ceiling: float  # the most that the constant and all other signals can add
     candidates: int
+    share: float  # of the top candidate's link mass that another needs
     recent: int  # latest members of a candidate that the join scorer looks at
     network: Network
     copies: float  # seconds within which a copy joins its original; negative for never

@@ -2,13 +2,15 @@
 
 import math
 
+import numpy as np
+
 from l3m_fast.engine.block import COPY, FRESH, Block, Core, Scratch
 from l3m_fast.engine.instructions import dots
 from l3m_fast.engine.jit import entry, kernel
 from l3m_fast.engine.memory import Vec
 from l3m_fast.engine.numeric import exp, inverse
 from l3m_fast.engine.plan import SUM, TEXT_COSINE, VECTOR_COSINE, Plan
-from l3m_fast.engine.scan_text import accumulate, clear
+from l3m_fast.engine.scan_text import accumulate, open_dots
 from l3m_fast.engine.shortlist import CHUNK, offer_range
 from l3m_fast.engine.signals import refocus, score, text_cosine
 from l3m_fast.engine.stream import Stream
@@ -36,14 +38,12 @@ def scan_all(core: Core, thread: int, start: int, stop: int) -> None:
 def text_row(plan: Plan, stream: Stream, work: Scratch, i: int, row: Vec[float], at: int) -> None:
     """Write item i's lead cosines with its history, through the index, from `row[at]` on."""
     text, low = stream.texts[plan.signals[plan.lead].left], stream.items[i].first - stream.base
-    if len(work.dots) < i:
-        work.dots.resize(i)
-    work.touched.stretch(0)
+    open_dots(work, i)
     for place in range(start_of(text.ends, i), text.ends[i]):
         accumulate(text, work, place, low, i)
     for j in range(low, i):
         row[at + j - low] = text_cosine(int(work.dots[j]))
-    clear(work)
+        work.dots[j] = np.int32(0)
 
 
 @kernel

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from l3m_fast.engine.block import FRESH, Core, Scratch
+from l3m_fast.engine.instructions import prefetch
 from l3m_fast.engine.jit import entry, kernel
-from l3m_fast.engine.shortlist import lowest_cosine, offer_range, settle
-from l3m_fast.engine.signals import refocus
+from l3m_fast.engine.shortlist import lowest_cosine, offer_between, offer_range, settle, upper_part
+from l3m_fast.engine.signals import refocus, text_cosine
 from l3m_fast.engine.stream import UNIT, Terms
 from l3m_fast.engine.table import start_of
 from l3m_fast.engine.text import first_from
@@ -15,50 +16,87 @@ from l3m_fast.engine.text import first_from
 _SHORT = 192
 """A list of postings this short costs less to read than to reason about."""
 
+_WORTH, _TRIAL = 256, 2048
+"""Postings per place on the shortlist that make skipping pay, and more to raise the cut first."""
+
 _SKIPPED = 0.6
 """The share of the cut that skipped terms may account for. More leaves too much to verify."""
+
+_LEADERS = 64
+"""Items fall into this many classes by their index, and each class's best so far is kept."""
+
+_TAKEN = -(2**31)
+"""Marks a scored item's product. No sum of further terms lifts it to 0."""
+
+
+@kernel
+def open_dots(work: Scratch, count: int) -> None:
+    """Get ready to accumulate over `count` items."""
+    if len(work.dots) < count:
+        work.dots.resize(count)
+    work.ends.stretch(0)
+    work.sums.stretch(0)
+    work.sums.resize(_LEADERS)
 
 
 @kernel
 def accumulate(text: Terms, work: Scratch, at: int, low: int, high: int) -> None:
-    """Add the row entry `at` times each posting from `low` up to `high` into `work.dots`."""
+    """Add the row entry `at` times each posting from `low` up to `high` into `work.dots`.
+
+    `work.ends` notes the postings read, and `work.sums` the leaders, as product * 2**32 + item.
+    """
     term, weight = int(text.terms[at]), int(text.weights[at])
     if term >= len(text.postings):
         return
-    postings, dots, touched = text.postings[term], work.dots, work.touched
-    start, count = first_from(text, term, low), len(touched)
-    touched.stretch(count + len(postings) - start + 1)
+    postings, dots, leaders = text.postings[term], work.dots, work.sums
+    start, stop = first_from(text, term, low), len(postings)
     for index in range(start, len(postings)):
-        item = postings[index].item
+        item = int(postings[index].item)
         if item >= high:
+            stop = index
             break
-        before = dots[int(item)]
-        dots[int(item)] = np.int32(before + weight * postings[index].weight)
-        touched[count] = item
-        count += int(before == 0)
-    touched.stretch(count)
+        product = dots[item] = np.int32(dots[item] + weight * postings[index].weight)
+        entry, leader = int(product) << 32 | item, leaders[item & _LEADERS - 1]
+        leaders[item & _LEADERS - 1] = entry if entry > leader else leader
+    work.ends.append(term)
+    work.ends.append(start)
+    work.ends.append(stop)
 
 
 @kernel
-def clear(work: Scratch) -> None:
-    for at in range(len(work.touched)):
-        work.dots[int(work.touched[at])] = np.int32(0)
-    work.touched.stretch(0)
-
-
-@kernel
-def _collect(work: Scratch, slack: float) -> None:
-    """Make pending the touched items that reach the cut if unread terms add `slack`."""
-    pending, touched = work.pending[0], work.touched
-    pending.items.stretch(len(touched) + 1)
-    needed, count = int((pending.cut - slack) * UNIT**2), 0
-    for at in range(len(touched)):
-        pending.items[count] = touched[at]
-        count += int(work.dots[int(touched[at])] >= needed)
+def _score_leaders(core: Core, work: Scratch, index: int, known: bool) -> None:
+    """The leaders hold most of the best links, so scoring them first raises the cut."""
+    pending, leaders, count = work.pending[0], work.sums, 0
+    pending.items.stretch(_LEADERS)
+    pending.bounds.stretch(_LEADERS)
+    needed = max(int(pending.cut * UNIT**2), 1)
+    for at in range(_LEADERS):
+        pending.items[count] = leaders[at] & 0xFFFFFFFF
+        pending.bounds[count] = text_cosine(leaders[at] >> 32)
+        count += leaders[at] >> 32 >= needed
+        leaders[at] = 0
     pending.items.stretch(count)
     pending.bounds.stretch(count)
-    for at in range(count):
-        pending.bounds[at] = np.float32(work.dots[int(pending.items[at])] * (1 / UNIT**2) + slack)
+    offer_between(core, work, index, pending, upper_part(pending, core.plan.shortlist), 2.0, known)
+    for at in range(len(work.pairs.items)):
+        work.dots[work.pairs.items[at]] = np.int32(_TAKEN)
+    pending.items.stretch(0)
+    pending.bounds.stretch(0)
+
+
+@kernel
+def _collect(text: Terms, work: Scratch, slack: float) -> None:
+    """Clear the products, making pending those that reach the cut if unread terms add `slack`."""
+    pending, dots = work.pending[0], work.dots
+    needed = max(int((pending.cut - slack) * UNIT**2), 1)
+    for read in range(0, len(work.ends), 3):
+        postings = text.postings[work.ends[read]]
+        for index in range(work.ends[read + 1], work.ends[read + 2]):
+            item = int(postings[index].item)
+            if dots[item] >= needed:
+                pending.items.append(item)
+                pending.bounds.append(text_cosine(int(dots[item])) + slack)
+            dots[item] = np.int32(0)
 
 
 @kernel
@@ -70,8 +108,11 @@ def _scan(core: Core, work: Scratch, index: int, text: Terms, low: int, high: in
     """
     arrival, pending, long = core.block.arrivals[index], work.pending[0], work.order
     long.stretch(0)
-    unread = 0
-    for at in range(start_of(text.ends, arrival.item), text.ends[arrival.item]):
+    unread, start = 0, start_of(text.ends, arrival.item)
+    for at in range(start, text.ends[arrival.item]):
+        if text.terms[at] < len(text.postings):
+            prefetch(text.postings[int(text.terms[at])].address(0))
+    for at in range(start, text.ends[arrival.item]):
         size = int(text.counts[at])
         if size <= _SHORT:
             accumulate(text, work, at, low, high)
@@ -84,24 +125,21 @@ def _scan(core: Core, work: Scratch, index: int, text: Terms, low: int, high: in
             place -= 1
         long[place] = size << 40 | at
 
-    if unread > 4096 + 64 * core.plan.shortlist + 2 * len(work.touched):
-        # Worth a trial run: the rarer terms' best links show how high the cut will be.
-        _collect(work, 0)
-        settle(core, work, index, pending, False)
-        arrival.links = 0
-
+    if unread > _TRIAL + _WORTH * core.plan.shortlist:
+        _score_leaders(core, work, index, False)
     allowed, skipped = (_SKIPPED * pending.cut * UNIT) ** 2, 0.0
+    allowed = allowed if unread > _WORTH * core.plan.shortlist and pending.cut > 0 else 0.0
     for place in range(len(long)):
         at = long[place] & (1 << 40) - 1
         square = float(text.weights[at]) ** 2
-        if skipped + square < allowed and pending.cut > 0:
+        if skipped + square < allowed:
             skipped += square
         else:
             accumulate(text, work, at, low, high)
+    _score_leaders(core, work, index, skipped == 0)
     # Rounding up can lengthen a row of n terms by sqrt(n) / UNIT, far below this margin.
-    _collect(work, 1.05 * math.sqrt(skipped) / UNIT)
+    _collect(text, work, 1.05 * math.sqrt(skipped) / UNIT)
     settle(core, work, index, pending, skipped == 0)
-    clear(work)
 
 
 @entry
@@ -110,15 +148,13 @@ def scan_text(core: Core, thread: int, start: int, stop: int) -> None:
     plan, work = core.plan, core.scratch[thread]
     refocus(plan, work)
     work.pending.resize(1)
-    work.touched.stretch(0)
     for index in range(start, stop):
         arrival = core.block.arrivals[index]
         stream, i = core.streams[arrival.stream], arrival.item
         if arrival.state != FRESH or stream.blank[i]:
             continue
         low, high = stream.items[i].first - stream.base, arrival.high
-        if len(work.dots) < high:
-            work.dots.resize(high)
+        open_dots(work, high)
         work.pending[0].cut = lowest_cosine(core, index)
         _scan(core, work, index, stream.texts[plan.signals[plan.lead].left], low, high)
         if work.pending[0].cut <= 0:  # even an item with no term in common may reach the shortlist

@@ -43,10 +43,8 @@ def _take(core: Core, work: Scratch, stream: Stream, index: int, slot: int, tile
         lane = lowest_bit(mask)
         mask ^= 1 << lane
         if low <= tile * TILE + lane < arrival.high:
-            pending.items.append(np.int32(tile * TILE + lane))
-            pending.bounds.append(
-                np.float32(work.bounds[(slot & 3) * TILE + lane] + work.floats[slot])
-            )
+            pending.items.append(tile * TILE + lane)
+            pending.bounds.append(float(work.bounds[(slot & 3) * TILE + lane]) + work.floats[slot])
     if len(pending.items) >= 8 * core.plan.shortlist - 7:
         settle(core, work, index, pending, False)
         _set_cut(core, work, index, slot)

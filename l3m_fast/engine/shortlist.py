@@ -2,12 +2,10 @@
 
 import math
 
-import numpy as np
-
 from l3m_fast.engine.block import Core, Pending, Scratch
 from l3m_fast.engine.jit import kernel
 from l3m_fast.engine.plan import VECTOR_COSINE
-from l3m_fast.engine.signals import score, text_cosine
+from l3m_fast.engine.signals import score
 from l3m_fast.engine.vectors import background
 
 CHUNK = 256
@@ -15,29 +13,54 @@ CHUNK = 256
 
 
 @kernel
+def _merge(core: Core, work: Scratch, index: int) -> None:
+    """Put the links in `work.ranked` on the shortlist.
+
+    Each link's place is the number that beat it: more work than sorting, but free of branches.
+    """
+    links, arrival, size = core.block.links, core.block.arrivals[index], core.plan.shortlist
+    items, scores, start = work.ranked.items, work.ranked.scores, index * size
+    for at in range(start, start + arrival.links):
+        items.append(links[at].item)
+        scores.append(links[at].score)
+    count = arrival.links = min(len(items), size)
+    while len(items) & 15:
+        items.append(0)
+        scores.append(-math.inf)
+    for at in range(len(items)):
+        item, value, place = items[at], scores[at], 0
+        if value == -math.inf:
+            break
+        for other in range(len(items)):
+            place += (scores[other] > value) | ((scores[other] == value) & (items[other] > item))
+        if place < count:
+            links[start + place].item, links[start + place].score = item, value
+    items.stretch(0)
+    scores.stretch(0)
+
+
+@kernel
 def offer(core: Core, work: Scratch, index: int) -> None:
     """Score `work.pairs.items` for an arrival, and merge them into its shortlist."""
-    plan, pairs, links = core.plan, work.pairs, core.block.links
-    arrival = core.block.arrivals[index]
+    plan, pairs, ranked = core.plan, work.pairs, work.ranked
+    arrival, last = core.block.arrivals[index], core.block.links[(index + 1) * plan.shortlist - 1]
     score(plan, core.streams[arrival.stream], work, arrival.item)
-    start, count = index * plan.shortlist, arrival.links
     for pair in range(len(pairs.items)):
         item, value = pairs.items[pair], pairs.scores[pair]
-        if not value > plan.floor:
+        if arrival.links == plan.shortlist:
+            if value < last.score or (value == last.score and item < last.item):
+                continue
+        elif not value > plan.floor:
             continue
-        at = count
-        while at:
-            above = links[start + at - 1]
-            if above.score > value or (above.score == value and above.item > item):
-                break
-            if at < plan.shortlist:
-                links[start + at].item, links[start + at].score = above.item, above.score
-            at -= 1
-        if at < plan.shortlist:
-            links[start + at].item, links[start + at].score = item, value
-            count += count < plan.shortlist
-    arrival.links = count
-    pairs.items.stretch(0)
+        if plan.shortlist == 1:
+            last.item, last.score, arrival.links = item, value, 1
+        else:
+            ranked.items.append(item)
+            ranked.scores.append(value)
+            if len(ranked.items) == 48:
+                _merge(core, work, index)
+    if len(ranked.items):
+        _merge(core, work, index)
 
 
 @kernel
@@ -65,42 +88,48 @@ def lowest_cosine(core: Core, index: int) -> float:
 
 
 @kernel
-def _upper_part(pending: Pending, wanted: int) -> float:
+def upper_part(pending: Pending, wanted: int) -> float:
     """A bound that at least `wanted` of the pending links reach, and not many more."""
+    if len(pending.items) <= wanted + (wanted >> 2):
+        return -math.inf
     low, high = pending.cut if pending.cut > -1 else -1.0, 1.0
     for _ in range(10):
-        middle, count = np.float32((low + high) / 2), np.int32(0)
+        middle, count = (low + high) / 2, 0
         for at in range(len(pending.bounds)):
-            count = np.int32(count + np.int32(pending.bounds[at] >= middle))
-        low, high = (float(middle), high) if count >= wanted else (low, float(middle))
-        if wanted <= count <= wanted + (wanted >> 3):
+            count += pending.bounds[at] >= middle
+        low, high = (middle, high) if count >= wanted else (low, middle)
+        if wanted <= count <= wanted + (wanted >> 2):
             break
     return low
 
 
 @kernel
-def settle(core: Core, work: Scratch, index: int, pending: Pending, known: bool) -> None:
-    """Score the pending links that can reach the shortlist, and raise the cut.
+def offer_between(
+    core: Core, work: Scratch, index: int, pending: Pending, low: float, high: float, known: bool
+) -> None:
+    """Offer the pending links with bounds from `low` up to `high`, and raise the cut.
 
-    The most promising go first, so that the cut then rules out most of the others. With `known`,
-    `work.dots` holds their exact text products.
+    With `known`, the bounds are the cosines themselves.
     """
-    pairs, many = work.pairs, len(pending.items) > core.plan.shortlist + 2
-    low = _upper_part(pending, core.plan.shortlist) if many else -math.inf
-    high = math.inf
-    for _ in range(1 + many):
-        pairs.items.stretch(len(pending.items) + 1)
-        count = 0
-        for at in range(len(pending.items)):
-            pairs.items[count] = int(pending.items[at])
-            count += int((pending.bounds[at] >= low) & (pending.bounds[at] < high))
-        pairs.items.stretch(count)
-        if count:
-            pairs.known.stretch(count if known else 0)
-            for pair in range(len(pairs.known)):
-                pairs.known[pair] = text_cosine(int(work.dots[pairs.items[pair]]))
-            offer(core, work, index)
-            pending.cut = lowest_cosine(core, index)
-        low, high = pending.cut, low
+    pairs, count = work.pairs, 0
+    pairs.items.stretch(len(pending.items))
+    pairs.known.stretch(len(pending.items))
+    for at in range(len(pending.items)):
+        pairs.items[count], pairs.known[count] = pending.items[at], pending.bounds[at]
+        count += (pending.bounds[at] >= low) & (pending.bounds[at] < high)
+    pairs.items.stretch(count)
+    pairs.known.stretch(count if known else 0)
+    if count:
+        offer(core, work, index)
+        pending.cut = lowest_cosine(core, index)
+
+
+@kernel
+def settle(core: Core, work: Scratch, index: int, pending: Pending, known: bool) -> None:
+    """Offer the pending links: the most promising first, so that the cut rules out the others."""
+    middle = upper_part(pending, core.plan.shortlist)
+    offer_between(core, work, index, pending, middle, math.inf, known)
+    if middle > pending.cut:
+        offer_between(core, work, index, pending, pending.cut, middle, known)
     pending.items.stretch(0)
     pending.bounds.stretch(0)

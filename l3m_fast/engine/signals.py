@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from l3m_fast.engine.block import Focus, Pairs, Scratch
+from l3m_fast.engine.instructions import prefetch
 from l3m_fast.engine.jit import kernel
 from l3m_fast.engine.numeric import octaves
 from l3m_fast.engine.plan import (
@@ -70,6 +71,10 @@ def _text(signal: Signal, stream: Stream, work: Scratch, i: int, out: int) -> No
     pairs, text, focus = work.pairs, stream.texts[signal.left], work.focus[signal.left]
     focus_on(focus, stream, text, i)
     overlap, scale = signal.kind == OVERLAP, float(text.lengths[i]) / UNIT
+    for pair in range(len(pairs.items)):
+        start = start_of(text.ends, pairs.items[pair])
+        prefetch(text.terms.address(start))
+        prefetch(text.weights.address(start))
     for pair in range(len(pairs.items)):
         j, total = pairs.items[pair], 0
         for at in range(start_of(text.ends, j), text.ends[j]):

@@ -23,7 +23,7 @@ def find_words(core: Core, text: bytes) -> None:
             codes.append(np.int32(code))
         if code < IGNORED or code >= UNSPACED:
             keys.stretch(0)
-            word_keys(codes, 0, len(codes), keys)
+            word_keys(codes, 0, len(codes), 0, keys)
             # With an unspaced letter before it, the keys are of that, of this, and of the pair.
             paired = len(codes) == 2 and codes[0] >= UNSPACED and code >= UNSPACED
             if paired:

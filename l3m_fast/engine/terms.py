@@ -2,57 +2,61 @@
 
 import numpy as np
 
+from l3m_fast.engine.instructions import prefetch
 from l3m_fast.engine.jit import kernel
-from l3m_fast.engine.letters import IGNORED, SPACE, STOP, UNSPACED
+from l3m_fast.engine.letters import CAPITAL, IGNORED, STOP, UNSPACED
 from l3m_fast.engine.memory import Vec
 from l3m_fast.engine.stream import Terms
-from l3m_fast.engine.table import ODD, mix
+from l3m_fast.engine.table import ODD
+
+_GAP = 1
 
 SHORTEST_SENTENCE = 12
 """Letters. Shorter stretches between stops are mostly abbreviations and numbers."""
 
 
 @kernel
-def word_keys(codes: Vec[np.int32], start: int, stop: int, keys: Vec[int]) -> None:
-    """Append a key per word; in unspaced scripts, one per letter and per pair of letters."""
+def word_keys(codes: Vec[np.int32], start: int, stop: int, needed: int, keys: Vec[int]) -> None:
+    """Append a key per word; in unspaced scripts, one per letter and per pair of letters.
+
+    With `needed` CAPITAL rather than 0, only words that have a capital or a digit count.
+    """
     count = len(keys)
     keys.stretch(count + 2 * (stop - start) + 1)
-    word = previous = 0
+    word = previous = marks = 0
     for at in range(start, stop):
         code = int(codes[at])
+        keys[count] = word
+        wanted = (word != 0) & (marks & needed == needed)
         if code < UNSPACED:
-            # Written without branches: word ends cannot be predicted.
-            letter = code > IGNORED
-            keys[count] = word
-            count += (word != 0) & (not letter)
-            word = (word ^ code) * ODD if letter else 0
-            previous = 0
+            inside = -int(code > IGNORED)  # a mask, not a branch: word ends cannot be predicted
+            count += wanted & ~inside
+            word = (word ^ code & ~CAPITAL) * ODD & inside
+            marks, previous = (marks | code) & inside, 0
         else:
-            keys[count] = word
-            count += word != 0
+            count += wanted
             keys[count], keys[count + 1] = code, previous << 32 | code
-            count += 2 if previous else 1
-            word, previous = 0, code
+            count += 0 if needed else 2 if previous else 1
+            word, marks, previous = 0, 0, code
     keys.stretch(count)
 
 
 @kernel
 def gram_keys(codes: Vec[np.int32], start: int, stop: int, limit: int, keys: Vec[int]) -> None:
-    """Append a key per run of four letters or spaces, up to `limit` of them.
+    """Append a key per four letters in a word, its two ends included, up to `limit` of them.
 
     A letter of an unspaced script says about twice as much, and counts as two.
     """
     count = first = len(keys)
     keys.stretch(count + 2 * (stop - start) + 1)
-    window, gap = SPACE + 1, True
+    window = _GAP
     for at in range(start, stop):
         code = int(codes[at])
-        space = code <= IGNORED
-        fresh = not (space & gap)
-        window = window << 16 | (SPACE + 1 if space else code & 0xFFFF) if fresh else window
+        inside = -int(code > IGNORED)
+        window = window << 16 | code & 0xFFFF & inside | _GAP & ~inside
         keys[count] = window
-        count += fresh & (window >> 48 != 0)
-        gap = space
+        count += window >> 48 != 0
+        window &= inside | 0xFFFF
         if code >= UNSPACED:
             window = window << 16 | code & 0xFFFF
             keys[count] = window
@@ -75,16 +79,21 @@ def sentence_key(codes: Vec[np.int32], start: int, stop: int) -> int:
     """The key of the letters in a stretch, or 0 if they are too few."""
     key = count = 0
     for at in range(start, stop):
-        letter = codes[at] > IGNORED
-        key = (key ^ int(codes[at])) * ODD if letter else key
-        count += int(letter)
+        inside = -int(codes[at] > IGNORED)
+        key = (key ^ int(codes[at]) & ~CAPITAL & inside) * (ODD & inside | 1)
+        count -= inside
     return key if count >= SHORTEST_SENTENCE else 0
+
+
+@kernel
+def _home(key: int) -> int:
+    return (key ^ key >> 29) * ODD >> 32
 
 
 @kernel
 def _cell(text: Terms, key: int) -> int:
     lookup, mask = text.lookup, len(text.lookup) - 1
-    at = mix(key) & mask
+    at = _home(key) & mask
     while lookup[at] != 0 and text.vocabulary[int(lookup[at]) - 1].key != key:
         at = (at + 1) & mask
     return at
@@ -113,6 +122,10 @@ def number_terms(text: Terms, keys: Vec[int]) -> None:
     """Replace each key by its term, adding those that are new."""
     if 3 * len(text.vocabulary) + 2 * len(keys) > len(text.lookup):
         index_vocabulary(text, len(keys))
+    mask = len(text.lookup) - 1
+    for index in range(len(keys)):
+        term = text.lookup[_home(keys[index]) & mask]
+        prefetch(text.vocabulary.address(int(term) - 1))
     for index in range(len(keys)):
         at = _cell(text, keys[index])
         if text.lookup[at] == 0:

@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from l3m_fast.engine.block import COPY, Core, Scratch
+from l3m_fast.engine.instructions import prefetch
 from l3m_fast.engine.jit import entry, kernel
-from l3m_fast.engine.letters import SPACE, read_letters
+from l3m_fast.engine.letters import CAPITAL, SPACE, read_letters
 from l3m_fast.engine.memory import Vec
-from l3m_fast.engine.plan import GRAMS, Channel
-from l3m_fast.engine.stream import UNIT, Stream, Terms
+from l3m_fast.engine.plan import CAPITALS, GRAMS, SENTENCES
+from l3m_fast.engine.stream import UNIT, Terms
 from l3m_fast.engine.table import start_of
 from l3m_fast.engine.terms import (
     find_term,
@@ -22,7 +23,7 @@ from l3m_fast.engine.terms import (
 
 _LOGS = np.log(np.maximum(np.arange(2048), 1))
 
-PRIOR = 20
+PRIOR = 6
 """Unseen items added to the total, so that a young stream's shared words do not seem common."""
 
 _RELATED = 0.4
@@ -46,6 +47,9 @@ def count_row(text: Terms, item: int, indexed: bool) -> None:
     """Enter an item's row in the counts and the index."""
     if indexed:
         text.postings.resize(len(text.vocabulary))
+        for at in range(start_of(text.ends, item), text.ends[item]):
+            postings = text.postings[int(text.terms[at])]
+            prefetch(postings.address(len(postings)))
     for at in range(start_of(text.ends, item), text.ends[item]):
         term = int(text.terms[at])
         text.vocabulary[term].count += np.int32(1)
@@ -90,11 +94,14 @@ def _add_row(text: Terms, keys: Vec[int], live: int, weights: Vec[float]) -> Non
 def first_from(text: Terms, term: int, item: int) -> int:
     """The first of a term's postings from `item` on."""
     postings = text.postings[term]
-    low, high = 0, len(postings) if item else 0
-    while low < high:
-        middle = (low + high) >> 1
-        before = postings[middle].item < item
-        low, high = middle + 1 if before else low, high if before else middle
+    size = len(postings)
+    if item == 0 or size == 0 or postings[size - 1].item < item:
+        return size if item else 0
+    low = 0
+    while size > 1:
+        half = size >> 1
+        low += half & int(postings[low + half - 1].item - item) >> 63
+        size -= half
     return low
 
 
@@ -141,10 +148,10 @@ def _drop_boilerplate(
             carriers.append(np.int32(at - start))
             carriers.append(seen.postings[term][first_from(seen, term, low)].item)
         elif key:
-            word_keys(codes, at, end, fresh)
+            word_keys(codes, at, end, 0, fresh)
         at = end
     if len(carriers):
-        word_keys(codes, start, opening, fresh)
+        word_keys(codes, start, opening, 0, fresh)
     judged, quoted = -1, False
     for index in range(0, len(carriers), 2):
         if carriers[index + 1] != judged:
@@ -158,9 +165,10 @@ def _drop_boilerplate(
 
 
 @kernel
-def _encode(core: Core, channel: Channel, text: Terms, stream: Stream, index: int) -> None:
-    block, work = core.block, core.scratch[0]
-    letters, item = block.letters[channel.text], block.arrivals[index].item
+def _encode(core: Core, work: Scratch, number: int, index: int) -> None:
+    block, channel = core.block, core.plan.channels[number]
+    stream, item = core.streams[block.arrivals[index].stream], block.arrivals[index].item
+    text, letters = stream.texts[number], block.letters[channel.text]
     start, stop = start_of(letters.ends, index), letters.ends[index]
     first = stream.items[item].first
     low = first - stream.base
@@ -176,8 +184,8 @@ def _encode(core: Core, channel: Channel, text: Terms, stream: Stream, index: in
     if channel.unit == GRAMS:
         gram_keys(letters.codes, start, stop, channel.limit, keys)
     else:
-        word_keys(letters.codes, start, stop, keys)
-        keys.stretch(len(keys) if len(keys) < channel.limit else channel.limit)
+        word_keys(letters.codes, start, stop, CAPITAL if channel.unit == CAPITALS else 0, keys)
+    keys.stretch(len(keys) if len(keys) < channel.limit else channel.limit)
     _add_row(text, keys, item - low, work.floats)
     if channel.linked and len(keys):
         stream.blank[item] = np.uint8(0)
@@ -185,23 +193,32 @@ def _encode(core: Core, channel: Channel, text: Terms, stream: Stream, index: in
         count_row(text, item, channel.indexed)
 
 
-@entry
-def encode_texts(core: Core, linked: bool, start: int, stop: int) -> None:
-    """Encode arrivals in the channels that the link scorer reads, or afterwards in the others."""
+@kernel
+def _read_texts(core: Core) -> None:
+    """Fill `Block.letters`."""
     plan, block = core.plan, core.block
-    if linked:
-        block.letters.resize(len(plan.texts))
-        for source in range(len(plan.texts)):
-            letters = block.letters[source]
-            letters.ends.stretch(stop)
-            letters.codes.stretch(start_of(letters.ends, start))
-            for index in range(start, stop):
-                read_letters(block, block.arrivals[index].row, plan.texts[source], letters)
-                letters.ends[index] = len(letters.codes)
+    block.letters.resize(len(plan.texts))
+    for source in range(len(plan.texts)):
+        letters = block.letters[source]
+        letters.ends.stretch(0)
+        letters.codes.stretch(0)
+        for index in range(len(block.arrivals)):
+            read_letters(block, block.arrivals[index].row, plan.texts[source], letters)
+            letters.ends.append(len(letters.codes))
+
+
+@entry
+def encode_texts(core: Core, thread: int, start: int, stop: int, early: bool, late: bool) -> None:
+    """Encode some arrivals, in order: `early` in the link scorer's channels, `late` in the others.
+
+    One thread may do the late channels behind another that does the early ones.
+    """
+    plan, block = core.plan, core.block
+    if early and start == 0:
+        _read_texts(core)
     for number in range(len(plan.channels)):
         channel = plan.channels[number]
-        if channel.linked == linked and channel.unit <= GRAMS:
+        if (early if channel.linked else late) and channel.unit != SENTENCES:
             for index in range(start, stop):
                 if block.arrivals[index].state <= COPY:
-                    stream = core.streams[block.arrivals[index].stream]
-                    _encode(core, channel, stream.texts[number], stream, index)
+                    _encode(core, core.scratch[thread], number, index)

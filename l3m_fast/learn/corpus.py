@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from l3m_fast import metrics
 from l3m_fast.engine.block import COPY, UNDATED
 from l3m_fast.engine.descent import forget_decisions
-from l3m_fast.engine.text import encode_texts
 from l3m_fast.history import History
 from l3m_fast.learn.examples import Examples
 from l3m_fast.learn.links import LinkFit
@@ -33,8 +32,6 @@ class Corpus:
         self.history = History(model, Window.parse(model.window), threads, labelled=True)
         self.core, self.pipeline = self.history.core, self.history.pipeline
         self.rows = self.history.take(examples.batch)
-        encode_texts(self.core, False, 0, len(self.rows))
-        self.pipeline.late_texts = False
         states = dated_states(self.history)
         self.streams = examples.streams[self.rows]
         self.labels = np.where(states <= COPY, examples.labels[self.rows], -1)

@@ -136,7 +136,7 @@ class Examples:
         return (self, self) if head.fault() or tail.fault() else (head, tail)
 
     def thinned(self, copies: int, rng: np.random.Generator) -> "Examples":
-        """These streams, and further copies that each lack some of the items and clusters."""
+        """These streams, and copies that lack some items and clusters, half of them shuffled."""
         parts = [np.arange(len(self))]
         for _ in range(copies - 1):
             kept = rng.random(self.labels.max() + 2) < rng.uniform(0.6, 1)
@@ -144,6 +144,7 @@ class Examples:
             parts.append(
                 np.flatnonzero(kept[self.labels] & (rng.random(len(self)) < rng.uniform(0.5, 1)))
             )
+        parts[1::2] = map(rng.permutation, parts[1::2])
         count = self.streams.max() + 1
         streams = [self.streams[rows] + copy * count for copy, rows in enumerate(parts)]
         return self.pick(np.concatenate(parts), np.concatenate(streams))

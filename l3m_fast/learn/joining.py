@@ -21,23 +21,22 @@ _LEAST_COSINE = 0.07
 """Where only content and gaps are read, links with less in common are never listed."""
 
 
+def floor_at(links: Model, cosine: float) -> float | None:
+    """The best score of a link whose first cosine is `cosine` and whose others are 0, if any."""
+    leads = [s for kind in (kinds.Vector, kinds.Text) for s in links.signals if isinstance(s, kind)]
+    lead = next((s for s in leads if s.link and s.weights[0] > 0), None)
+    others = sum(most_added(s) for s in links.signals if s not in leads)
+    return links.bias + others + cosine * lead.weights[0] if lead and others < np.inf else None
+
+
 def untrained(links: Model, corpus: Corpus, like: JoinScorer | None) -> Model:
     """The join rule over a link scorer, with a network that follows the best link."""
-    plan = corpus.core.plan
-    floor, sizes = None, (32, 8, 8)
-    if plan.content_only:
-        sizes = (24, 5, 0)
-        lead = next(
-            (s for s in links.signals if isinstance(s, kinds.Vector | kinds.Text) and s.link), None
-        )
-        if lead is not None and lead.weights[0] > 0:
-            others = sum(most_added(s) for s in links.signals if s is not lead)
-            floor = (
-                links.bias + others + _LEAST_COSINE * lead.weights[0] if others < np.inf else None
-            )
-    shortlist, candidates, recent = (
-        (like.shortlist, like.candidates, like.recent) if like else sizes
-    )
+    floor, (shortlist, candidates, recent) = None, (32, 8, 8)
+    if corpus.core.plan.content_only:
+        floor, candidates, recent = floor_at(links, _LEAST_COSINE), 6, 0
+    if like is not None:
+        shortlist, candidates = max(shortlist, like.shortlist), max(candidates, like.candidates)
+        recent = like.recent
     inputs = feature_count(links.signals, recent)
     join = JoinScorer(
         shortlist=shortlist,
@@ -117,7 +116,7 @@ def fit_join(
         logged = [*(logged[-2:] if adapt or turn > 1 else []), choices(corpus, model, weights)]
         pooled = sum(logged[1:], logged[0])
         if len(pooled.candidates):
-            steps = int(np.clip(len(logged[-1].candidates) // 25, 300, 12_000)) * (
+            steps = int(np.clip(len(logged[-1].candidates) // 25, 300, 5000)) * (
                 1 + (turn + 1 == rounds)
             )
             join = network.fit(
@@ -128,7 +127,7 @@ def fit_join(
     return model
 
 
-DECAY, DECAY_ADAPT = 4.0, 10.0
+DECAY, DECAY_ADAPT = 8.0, 10.0
 
 
 def shifted(model: Model, shift: float) -> Model:

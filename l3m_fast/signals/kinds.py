@@ -54,7 +54,7 @@ class Base(
 
 class Bag(Base, frozen=True, kw_only=True):
     fields: Annotated[tuple[Field, ...], Meta(min_length=1)] = ("title", "text")
-    terms: Literal["words", "chars"] = "words"
+    terms: Literal["words", "capitals", "chars"] = "words"
     limit: Annotated[int, Meta(ge=1, le=1_000_000)] = 1_000_000
     """Terms read from the start of the text."""
     boilerplate: bool = False

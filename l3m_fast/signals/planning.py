@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from l3m_fast.engine import plan as engine
-from l3m_fast.engine.features import OF_CLUSTER, OF_COSINE, OF_RECENT
+from l3m_fast.engine.features import OF_CLUSTER, OF_RECENT, OF_TEXT, OF_VECTOR
 from l3m_fast.engine.join import UNITS
 from l3m_fast.model import JoinScorer, Model
 from l3m_fast.signals import kinds
@@ -81,9 +81,8 @@ def set_scorers(wiring: Wiring, model: Model, seed: int = 0) -> None:
 
 def feature_count(signals: Sequence[kinds.Signal], recent: int) -> int:
     """The join scorer's inputs; `engine.features` defines them."""
-    cosines = sum(isinstance(signal, kinds.Text | kinds.Vector) for signal in signals)
-    others = (len(signals) - cosines) * OF_RECENT * (recent > 0)
-    return OF_CLUSTER + len(signals) + cosines * OF_COSINE + others
+    further: dict[type, int] = {kinds.Text: OF_TEXT, kinds.Vector: OF_VECTOR}
+    return OF_CLUSTER + sum(1 + further.get(type(s), OF_RECENT * (recent > 0)) for s in signals)
 
 
 def _set_network(plan: engine.Plan, join: JoinScorer, inputs: int) -> None:
@@ -92,6 +91,7 @@ def _set_network(plan: engine.Plan, join: JoinScorer, inputs: int) -> None:
             f"the join scorer has {len(join.low)} inputs, but its signals give {inputs}"
         )
     plan.shortlist, plan.candidates, plan.recent = join.shortlist, join.candidates, join.recent
+    plan.share = join.share
     plan.floor = -math.inf if join.floor is None else join.floor
     network, spare = plan.network, -len(join.first) % UNITS
     network.inputs = inputs

@@ -11,6 +11,8 @@ from l3m_fast.signals.inputs import Input, Inputs
 
 T = TypeVar("T")
 
+_UNITS = {"words": engine.WORDS, "capitals": engine.CAPITALS, "chars": engine.GRAMS}
+
 
 class Tracked(NamedTuple):
     """The number column, `after` the first, that the engine keeps for a value column."""
@@ -150,7 +152,7 @@ class Wiring:
             if bag.boilerplate and bag.terms == "words":
                 sentences = len(self._channels)
                 self._new_channel(kinds.Bag(fields=()), text, engine.SENTENCES, bag.link, -1)
-            unit = engine.WORDS if bag.terms == "words" else engine.GRAMS
+            unit = _UNITS[bag.terms]
             self._new_channel(shape, text, unit, bag.link, sentences)
         return self._channels.index(shape)
 

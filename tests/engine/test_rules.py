@@ -16,6 +16,7 @@ SAME_AUTHOR = {"kind": "same", "field": "author"}
 SIGNALS = {
     "words": [TEXT],
     "chars": [TEXT | {"terms": "chars", "limit": 20}],
+    "capitals": [TEXT | {"terms": "capitals"}],
     "overlap": [TEXT, {"kind": "overlap"}],
     "vector": [VECTOR],
     "background": [VECTOR | {"background": True}, {"kind": "gap", "field": "time"}],

@@ -1,0 +1,1 @@
+"""Recipes for the shipped models: each module's `build(data)` trains one."""

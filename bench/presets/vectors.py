@@ -1,0 +1,59 @@
+"""`vectors`: sentence embeddings of two unlike models, and generated clusters of many shapes."""
+
+from pathlib import Path
+
+import numpy as np
+
+from bench.data import E5, MINILM, NEWS_SETS, embeddings, load
+from bench.presets import feeds
+from bench.presets.feeds import Feed, Rng
+from l3m_fast import Model
+from l3m_fast.learn.joining import floor_at
+
+ENGLISH = tuple(name for name in NEWS_SETS if name != "vietnamese_mds")
+WIDTH = 384
+VECTOR = {"kind": "vector", "background": True, "weights": [10]}
+LINKS = {
+    "format": 1,
+    "gamma": 0.25,
+    "copies": feeds.DAY,
+    "bias": -5.5,
+    "signals": [VECTOR, feeds.TIME_GAP],
+}
+
+
+def embedded(name: str, encoder: str, data: Path) -> Feed:
+    pairs = zip(load(name, "train", data), embeddings(name, "train", encoder, data), strict=True)
+    return [record | {"vector": vector} for record, vector in pairs]
+
+
+def blobs(rng: Rng) -> Feed:
+    """Gaussian clusters: few or many, tight or loose, even or not, and some far off centre."""
+    width = int(rng.choice([8, 16, 32, 64, 128, WIDTH, WIDTH]))
+    count = int(feeds.log_uniform(rng, 20, 2500))
+    clusters = int(feeds.log_uniform(rng, 1.5, min(count, width**2 / 4)))
+    shares = np.arange(1, clusters + 1) ** -rng.choice([0.0, 0.0, 1.0])
+    labels = rng.choice(clusters, count, p=shares / shares.sum())
+    if rng.random() < 0.15:
+        labels.sort()
+    alike = 1 - feeds.log_uniform(rng, 0.005, min(0.55, width / 120))
+    rows = rng.normal(size=(clusters, width))[labels] + rng.normal(size=(count, width)) * np.sqrt(
+        1 / alike - 1
+    )
+    if rng.random() < 0.3 and clusters > 4:
+        background = rng.uniform(0.2, 0.85)
+        rows += rng.normal(size=width) * np.sqrt(background / (1 - background) / alike)
+    rows = np.pad(rows, ((0, 0), (0, WIDTH - width))).astype(np.float32)
+    return [{"vector": row, "label": str(label)} for row, label in zip(rows, labels, strict=True)]
+
+
+def build(data: Path) -> Model:
+    rng, pool = np.random.default_rng(0), []
+    for encoder in (MINILM, E5):
+        sets = {name: embedded(name, encoder, data) for name in ENGLISH}
+        pool += [(f"{encoder} {name}", feed) for name, feed in feeds.varied(sets, rng, 12_000)]
+    pool += [(f"blobs {at % 3}", blobs(rng)) for at in range(240)]
+    links = Model.from_dict(LINKS)
+    return feeds.trained(
+        links, pool, rng, shortlist=16, candidates=4, share=0.01, floor=floor_at(links, 0.15)
+    )
