@@ -47,7 +47,8 @@ class Access:
                 raise HTTPException(
                     401,
                     "send the token as 'Authorization: Bearer TOKEN', or as the password",
-                    {"WWW-Authenticate": 'Basic realm="l3m", charset="UTF-8", Bearer'},
+                    # Chromium asks for no password if this also offers Bearer.
+                    {"WWW-Authenticate": 'Basic realm="l3m", charset="UTF-8"'},
                 )
         # With a token too, since a browser adds a remembered password to any page's request.
         if scope["method"] not in ("GET", "HEAD") and _is_cross_site(headers, host):

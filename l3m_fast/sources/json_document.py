@@ -29,7 +29,9 @@ def too_deep(record: Any) -> bool:
         level = [
             inner
             for value in level
-            if isinstance(value, dict | list)
+            # The second test passes over a vector many times faster than the loop below would.
+            if isinstance(value, dict)
+            or (isinstance(value, list) and not {dict, list}.isdisjoint(map(type, value)))
             for inner in (value.values() if isinstance(value, dict) else value)
             if isinstance(inner, dict | list)
         ]

@@ -60,7 +60,7 @@ def test_sigterm_lets_a_half_sent_post_finish(running, state):
 def test_a_read_only_service_follows_another_writer_and_shows_its_page(running, state):
     with Clusterer(state=state) as feed:
         _, client = running("--read-only", token="sesame")
-        assert client.get("/").headers["www-authenticate"].startswith("Basic")
+        assert client.get("/").headers["www-authenticate"] == 'Basic realm="l3m", charset="UTF-8"'
         client.auth = ("anyone", "sesame")
         assert client.get("/healthz").json() == {"status": "ok"}
         assert client.post("/items", json="a").status_code == 405
