@@ -1,0 +1,114 @@
+"""The `news` and `vectors` presets, with no options."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from bench import data
+from l3m_fast import Clusterer, metrics
+
+FEED = [
+    json.loads(line)
+    for line in (Path(__file__).parents[2] / "examples/feed.jsonl").read_text("utf-8").splitlines()
+]
+LABELS = [item["label"] for item in FEED]
+DAY = 86400
+FOOTER = (
+    " Thank you for reading the Harbour Gazette, your independent local voice. Subscribe today for"
+    " unlimited digital access and our morning newsletter. All rights reserved; no part may be"
+    " reproduced without written permission. We use cookies to personalise content and advertising."
+    " Send tips and corrections to the editorial desk, which answers on weekdays."
+)
+
+shared = pytest.mark.skipif(
+    not data.DATA.exists(), reason="the shared data is not beside the checkout"
+)
+
+
+def b3(items, labels=LABELS, **settings):
+    return metrics.b3(labels, Clusterer(**settings).add_many(items).cluster)
+
+
+@pytest.mark.parametrize("fields", [("title", "text", "time"), ("title", "text"), ("text",)])
+def test_a_small_feed_falls_into_its_stories(fields):
+    assert b3([{name: item[name] for name in fields} for item in FEED]).f1 > 0.85
+
+
+@pytest.mark.parametrize("publishers", [1, 4])
+def test_boilerplate_joins_no_articles(publishers):
+    items = [
+        item | {"text": item["text"] + FOOTER * (at % publishers == 0)}
+        for at, item in enumerate(FEED)
+    ]
+    assert b3(items).precision >= b3(FEED).precision - 0.02
+    assert b3(items).f1 > 0.8
+
+
+def test_a_wire_story_under_another_headline_is_not_boilerplate():
+    body = " ".join(item["text"] for item in FEED if item["label"] == LABELS[0])
+    first, second = [item["title"] for item in FEED if item["label"] == LABELS[0]][:2]
+    others = [item for item in FEED if item["label"] != LABELS[0]]
+    answers = Clusterer().add_many(
+        [{"title": first, "text": body}, *others, {"title": second, "text": body}]
+    )
+    assert answers.cluster[-1] == 0
+
+
+def test_a_story_over_three_days_stays_one_cluster():
+    story = [item for item in FEED if item["label"] == max(LABELS, key=LABELS.count)]
+    others = [item | {"time": 1.7e9} for item in FEED if item not in story]
+    spread = [
+        item | {"time": 1.7e9 + 3 * DAY * at / (len(story) - 1)} for at, item in enumerate(story)
+    ]
+    assert len(set(Clusterer().add_many(others + spread).cluster[len(others) :])) == 1
+
+
+@pytest.mark.parametrize("content", [{"text": "ok"}, {"text": "?!"}, {"vector": [1, 2, 3]}])
+def test_a_copy_within_a_day_joins_its_original(content):
+    feed = Clusterer()
+    times = (1.7e9, 1.7e9 + 400 * DAY, 1.7e9 + DAY)
+    answers = feed.add_many([content | {"time": time} for time in times])
+    assert (answers.link[2], answers.probability[2]) == (0, 1)
+    assert Clusterer().add_many([content] * 50).cluster.max() == 0
+
+
+def test_granularity_makes_clusters_finer_or_coarser():
+    counts = [Clusterer(granularity=g).add_many(FEED).cluster.max() for g in (-6, 0, 6)]
+    assert counts[0] < counts[1] < counts[2]
+
+
+def test_no_cluster_swallows_a_long_synthetic_feed():
+    rng = np.random.default_rng(0)
+    labels = np.arange(40_000) // 20 + rng.integers(50, size=40_000)
+    topics = rng.integers(50_000, size=(labels.max() + 1, 8))
+    words = np.hstack(
+        [
+            np.take_along_axis(topics[labels], rng.integers(8, size=(40_000, 6)), 1),
+            rng.zipf(1.3, (40_000, 5)),
+        ]
+    )
+    clusters = Clusterer().add_many([" ".join(f"w{w}" for w in row) for row in words]).cluster
+    assert np.bincount(clusters).max() < 200
+    assert metrics.b3(labels, clusters).f1 > 0.85
+
+
+@pytest.mark.parametrize("offset", [0, 2])
+@pytest.mark.parametrize(
+    ("width", "clusters", "noise"), [(16, 5, 0.2), (64, 20, 0.5), (768, 300, 0.7)]
+)
+def test_vectors_adapt_to_their_background(width, clusters, noise, offset):
+    rng = np.random.default_rng(width)
+    labels = rng.integers(clusters, size=1500)
+    rows = rng.normal(size=(clusters, width))[labels] + noise * rng.normal(size=(1500, width))
+    assert b3(rows + offset * rng.normal(size=width), labels).f1 > 0.93
+
+
+@shared
+def test_all_the_news_sets_as_one_stream_keep_their_stories():
+    sets = [(name, record) for name in data.NEWS_SETS for record in data.load(name, "dev")]
+    labels = [f"{name} {record['label']}" for name, record in sets]
+    clusters = Clusterer().add_many([record for _, record in sets]).cluster
+    assert np.bincount(clusters).max() < 0.1 * len(sets)
+    assert metrics.b3(labels, clusters).f1 > 0.8
