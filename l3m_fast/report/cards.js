@@ -1,7 +1,7 @@
 // Story cards, with search and sorting.
 
 const CARDS = 24;
-const SOURCES = 3;
+const SOURCES = 2;
 
 const lowest = (story) => story.items.reduce((low, item) => Math.min(low, item.probability), 1);
 const descending = (a, b) => (a < b) - (a > b);

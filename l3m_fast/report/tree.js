@@ -91,7 +91,7 @@ function drawStory(story, position) {
     ...present([
       Object.assign(own("h2", storyTitle(story)), { id: "story-title" }),
       terms(story),
-      sources(story, 4 * SOURCES),
+      sources(story, 6 * SOURCES),
       partial && el("p.note", partial),
       paged(el("ol.tree"), rows, (row) => treeRow(row, marked), ROWS, first),
     ]),

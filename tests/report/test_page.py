@@ -55,7 +55,7 @@ def test_a_card_has_a_headline_terms_size_sources_and_span(show, records):
     card = page.locator(".card").first
     assert card.locator("h3").inner_text() in [record["title"] for record in ferry]
     assert card.locator(".terms li").count() >= 3
-    for text in "3 items", "4 Mar 2031, 06:10–10:40", *(record["source"] for record in ferry):
+    for text in "3 items", "4 Mar 2031, 06:10–10:40", "Tarnwick Courier", "1 more":
         expect(card).to_contain_text(text)
     expect(page.locator("#left-out")).to_be_hidden()
 
