@@ -93,14 +93,15 @@ def kafka(folder, random, kills):
         stored += ["--follow", "-o", brokers.address("answers") if to_topic else file]
         stored += ["--prune"] * bool(options and random.random() < 0.3)
         group = "readers" if grouped else "l3m-fast-feed"
-        share = MESSAGES // (kills + 1)
+        share, done = MESSAGES // (kills + 1), 0
         for run in range(kills + 1):
             process = subprocess.Popen(stored)
             try:
                 stop = MESSAGES if run == kills else (run + 1) * share
                 brokers.send("items", [(item, item["room"]) for item in items[run * share : stop]])
-                # Mostly while it works through the new messages; now and then as it starts.
-                wanted = stop if run == kills else random.integers(run * share, stop) - share // 2
+                # Mostly while it still has a backlog; now and then as it starts.
+                wanted = done + 1 + random.integers((stop - done) // 3)
+                wanted = stop if run == kills else wanted * (random.random() < 0.8)
                 deadline = time.monotonic() + 300
                 while brokers.committed(group, "items") < wanted:
                     assert process.poll() is None and time.monotonic() < deadline, "it has stalled"
@@ -117,7 +118,8 @@ def kafka(folder, random, kills):
             else:
                 given = file.read_bytes().split(b"\n")[:-1] if file.exists() else []
             assert set(given) <= set(expected.splitlines()), f"an answer changed: {options}"
-            assert len(set(given)) >= brokers.committed(group, "items"), "committed too early"
+            done = brokers.committed(group, "items")
+            assert len(set(given)) >= done, "offsets were committed too early"
     # A topic may get an answer twice, but a file may not.
     given = set(given) if to_topic else given
     assert sorted(given) == sorted(expected.splitlines()), f"answers are lost: {options}"

@@ -37,6 +37,8 @@ class Messages:
             "auto.offset.reset": "earliest",
             "fetch.queue.backoff.ms": 10,  # a full queue would pause the fetching for a second
         }
+        if not self._grouped:  # then it only bounds how long a commit waits for a dead broker
+            defaults["session.timeout.ms"] = 6000
         fixed = {"enable.auto.commit": False, "enable.partition.eof": True}
         self._kafka = Connection(topic, "consumer", defaults | given | fixed, options.timeout)
         self._client = self._kafka.client
@@ -62,8 +64,8 @@ class Messages:
         with self._kafka.reporting():
             first = self._client.poll(patience)
             events = [] if first is None else [first, *self._client.consume(CHUNK_ROWS - 1, 0)]
-        before = self._next.copy()
-        messages = self._new_messages(events)
+            before = self._next.copy()
+            messages = self._new_messages(events)
         if moved := {str(part): at for part, at in self._next.items() if at != before.get(part)}:
             yield Delivery(self._chunk(messages), lambda bad: {self._source: moved})
         if self._options.follow:
@@ -159,11 +161,17 @@ class Messages:
     def _new_messages(self, events: list[Any]) -> list[Any]:
         """Those that no run has taken yet, by time as far as each partition's order allows."""
         queues: dict[int, list[Any]] = {}
+        ours = set(self._ends)  # any other has just gone to another member
         for event in events:
             partition, offset, error = event.partition(), event.offset(), event.error()
             if error is not None and error.code() != error._PARTITION_EOF:
                 self._fault(error)
-            elif partition in self._ends:  # else it has just gone to another member
+            elif partition not in ours:
+                continue
+            elif error is not None and offset < self._next.get(partition, 0):
+                if self._start_again(partition):
+                    ours.remove(partition)
+            else:
                 stop = offset + (error is None)
                 if stop > self._next.get(partition, -1):
                     self._next[partition] = stop
@@ -173,6 +181,14 @@ class Messages:
                 if error is not None or stop >= self._ends[partition]:
                     self._behind.discard(partition)
         return list(heapq.merge(*queues.values(), key=lambda message: message.timestamp()[1]))
+
+    def _start_again(self, partition: int) -> bool:
+        """If its leader confirms that a partition was made anew, go back for what was dropped."""
+        first, _ = self._own(partition)
+        if anew := partition not in self._next:
+            self._next[partition] = first
+            self._client.seek(self._place(partition, first))
+        return anew
 
     def _fault(self, error: Any) -> None:
         if not (error.retriable() or error.code() in (error._MAX_POLL_EXCEEDED, error._TRANSPORT)):

@@ -1,5 +1,6 @@
 import json
 import socket
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,9 @@ from confluent_kafka import TopicPartition
 from bench import broker, kills
 from l3m_fast import StateReader
 from l3m_fast.kafka import read_settings
+from l3m_fast.sources.addresses import Topic
+from l3m_fast.sources.kafka import Messages
+from l3m_fast.sources.live import Options
 
 FEED = Path(__file__).parents[2] / "examples" / "feed.jsonl"
 SETTINGS = Path("kafka.conf")
@@ -126,6 +130,20 @@ def test_a_rebalance_hands_partitions_over_and_back(brokers, start, until):
     assert sorted(json.loads(line)["id"] for line in lines) == list(range(16))
 
 
+@pytest.mark.parametrize("running", [False, True])
+def test_a_topic_that_ends_before_the_stored_offset_is_read_anew(brokers, caplog, running):
+    brokers.send("items", [("a", 0), ("b", 0)])
+    options = Options(None, None, None, False, 1, 10, SETTINGS)
+    stored = {} if running else {"0": 50}
+    with closing(Messages(Topic(brokers.host, "items"), options, lambda _: stored)) as source:
+        if running:  # the mock cannot delete a topic under a consumer
+            source._next[0], source._ends[0] = 50, 60
+        rows = []
+        while not source.finished:
+            rows += [row for delivery in source.poll(0.1) for row in delivery.chunk.rows]
+    assert rows == ["a", "b"] and "made anew" in caplog.text
+
+
 def test_a_missing_topic_is_told(brokers, run):
     result = run(brokers.address("typo"))
     assert result.exit_code == 1 and "/typo: Broker: Unknown topic" in result.stderr
@@ -164,4 +182,4 @@ def test_settings_may_be_for_one_role_and_a_bad_line_is_not_quoted(brokers, cons
 
 
 def test_a_few_kills_lose_and_change_no_answer():
-    kills.run("kafka", 3, seed=1)
+    kills.run("kafka", 3, seed=4)
