@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from l3m_fast.clusterer import Clusterer
+    from l3m_fast.distributed import WorkerError
     from l3m_fast.learn.given import PairModel, decode, train_pairs
     from l3m_fast.learn.online import OnlineTrainer
     from l3m_fast.learn.training import train
@@ -24,6 +25,7 @@ __all__ = [
     "PairModel",
     "StateError",
     "StateReader",
+    "WorkerError",
     "decode",
     "train",
     "train_pairs",
@@ -38,6 +40,7 @@ _HOMES = {
     "Model": "model",
     "StateError": "store",
     "StateReader": "store.reader",
+    "WorkerError": "distributed",
     "OnlineTrainer": "learn.online",
     "PairModel": "learn.given",
     "decode": "learn.given",

@@ -4,8 +4,11 @@ import os
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from l3m_fast.distributed import hire
+from l3m_fast.distributed.ahead import answer_ahead
 from l3m_fast.history import History
 from l3m_fast.model import Model
 from l3m_fast.reading import EncoderLike, Reader
@@ -56,6 +59,8 @@ class Clusterer:
             left out is then the stored one.
         prune: delete the stored answers of items that have left the window.
         date_order: "dmy" or "mdy", for dates such as 03/04/2026.
+        workers: spread the history over this many local Dask workers. They change no answer.
+        client: or over an existing cluster: a `distributed.Client`, or a scheduler's address.
     """
 
     def __init__(
@@ -73,6 +78,8 @@ class Clusterer:
         state: str | os.PathLike[str] | None = None,
         prune: bool = False,
         date_order: str | None = None,
+        workers: int | None = None,
+        client: Any = None,
     ) -> None:
         if threads is not None and not (isinstance(threads, int) and threads >= 1):
             raise ValueError(f"threads must be 1 or more, not {threads!r}")
@@ -88,16 +95,17 @@ class Clusterer:
         self._lock = threading.RLock()
         self._unusable: str | None = None
         self._stored: StateReader | None = None
+        self._team = team = hire(workers, client, threads, cores())
         self._store = store = None if state is None else Store(os.fspath(state), prune)
-        if store is None:
-            self._begin()
-            return
-        with store.opening():
-            self.settings = store.agree(self.settings)
+        with store.opening() if store else nullcontext(), team.opening() if team else nullcontext():
+            self.settings = store.agree(self.settings) if store else self.settings
             self._begin()
             if prune and self.settings.window_of(self.model or self._asked) == Window():
                 raise ValueError("pruning needs a window, such as 50000 or 7d")
-            store.start(self.settings, self._history if self.model else None)
+            if team is not None:
+                team.vetted()
+            if store is not None:
+                store.start(self.settings, self._history if self.model else None)
 
     def add(self, item: Any) -> Assignment:
         """Cluster a mapping, a string or a 1-D array. A bad one raises ValueError."""
@@ -185,6 +193,8 @@ class Clusterer:
             if self._stored is not None:
                 self._stored.close()
                 self._stored = None
+            if self._team is not None:
+                self._team.close()
             if self._store is not None:
                 self._store.close(finished and sound)
 
@@ -197,6 +207,8 @@ class Clusterer:
     def __getstate__(self) -> dict[str, Any]:
         if self._store is not None:
             raise TypeError("a clusterer with a state cannot be copied; open the state again")
+        if self._team is not None:
+            raise TypeError("a clusterer with workers cannot be copied; give it a state instead")
         return vars(self) | {"_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -212,7 +224,9 @@ class Clusterer:
         if self._embed is None:
             self._embed = settings.embed
         self._asked = settings.find_model("news" if self._embed is None else "news-embed")
-        settings.adjusted(self._asked)  # bad settings fail now, not at the first record
+        adjusted = settings.adjusted(self._asked)  # bad settings fail now, not at the first record
+        if self._team is not None and settings.key is None:
+            self._team.check_shardable(adjusted)
         waits = any(isinstance(signal, kinds.Cosine) for signal in self._asked.signals)
         if self._embed is not None or (settings.model and not waits):
             self._start(self._asked.settled(vectors=True))
@@ -228,7 +242,15 @@ class Clusterer:
     def _start(self, settled: Model) -> None:
         settings = self.settings
         model = settings.adjusted(settled)
-        history = History(model, settings.window_of(model), self._threads, settings.seed or 0)
+        window, seed, keyed = (
+            settings.window_of(model),
+            settings.seed or 0,
+            settings.key is not None,
+        )
+        if self._team is None:
+            history = History(model, window, self._threads, seed)
+        else:
+            history = self._team.history(model, window, seed, keyed, self._store)
         if self._embed is not None and history.inputs.vector is None:
             raise ValueError(
                 f"the model {model.name!r} reads no vector, so it cannot use an encoder"
@@ -242,6 +264,9 @@ class Clusterer:
 
     def _add_all(self, chunks: Iterable[Chunk], cursor: Cursor | None = None) -> Answered:
         """With a state, a chunk is committed while the next is clustered, and answered then."""
+        if self._store is None and self._team is not None and self.settings.key is not None:
+            yield from answer_ahead(chunks, self._send)
+            return
         if self._store is None:
             yield from ((chunk, self.add_chunk(chunk)) for chunk in chunks)
             return
@@ -255,6 +280,19 @@ class Clusterer:
         with self._lock:
             self._guarded(self._store.settle)
         yield from waiting
+
+    def _send(self, chunk: Chunk) -> Callable[[], Assignments]:
+        with self._lock:
+            if self.model is None:
+                answers = self._add_chunk(chunk, None)
+                return lambda: answers
+            collect = self._guarded(self._history.send, self._reader.batch(chunk))
+
+        def receive() -> Assignments:
+            with self._lock:
+                return self._guarded(collect)
+
+        return receive
 
     def _add_chunk(self, chunk: Chunk, cursor: Cursor | None) -> Assignments:
         if self.model is None:

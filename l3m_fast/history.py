@@ -1,7 +1,7 @@
 """The streams of one settled model: checked columns go in, and answers come out."""
 
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
@@ -37,10 +37,16 @@ class History:
     """Everything that a clusterer remembers. `streams` numbers the keys in order of arrival."""
 
     def __init__(
-        self, model: Model, window: Window, threads: int, seed: int = 0, labelled: bool = False
+        self,
+        model: Model,
+        window: Window,
+        threads: int,
+        seed: int = 0,
+        labelled: bool = False,
+        pipeline: Pipeline | None = None,
     ) -> None:
         self._settings = model, window, threads, seed, labelled
-        self.pipeline = Pipeline(threads)
+        self.pipeline = pipeline or Pipeline(threads)
         self.core = self.pipeline.core
         self.wiring = lay_out(self.core.plan, model, window, labelled)
         self.inputs = self.wiring.inputs
@@ -94,6 +100,11 @@ class History:
         rows = self.take(batch)
         self.pipeline.finish(len(rows))
         return self.answers(batch, rows)
+
+    def send(self, batch: Batch) -> Callable[[], Assignments]:
+        """`add_batch` in two steps, between which workers may run."""
+        answers = self.add_batch(batch)
+        return lambda: answers
 
     def answers(self, batch: Batch, rows: NDArray[np.int64]) -> Assignments:
         """The decided block's answers, in input order."""

@@ -17,6 +17,7 @@ from l3m_fast.commands.options import (
     model_options,
     prune_option,
     state_option,
+    worker_options,
 )
 from l3m_fast.commands.progress import Progress
 from l3m_fast.sources.live import Options
@@ -40,6 +41,7 @@ from l3m_fast.sources.live import Options
 )
 @prune_option
 @live_options
+@worker_options
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress, hint or summary.")
 def cluster(
     inputs: tuple[str, ...],

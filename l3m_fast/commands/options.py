@@ -108,6 +108,19 @@ model_options = together(
     threads_option,
 )
 
+# Passes `workers` and `client`.
+worker_options = together(
+    click.option(
+        "--workers",
+        metavar="N",
+        type=click.IntRange(1, 256),
+        help="Spread the history over N local Dask workers, with the same answers.",
+    ),
+    click.option(
+        "--scheduler", "client", metavar="ADDRESS", help="Or over this Dask cluster's workers."
+    ),
+)
+
 prune_option = click.option(
     "--prune", is_flag=True, help="Delete stored answers once their items have left the window."
 )

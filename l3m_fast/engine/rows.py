@@ -23,7 +23,7 @@ from l3m_fast.engine.parcel import (
     take_string,
     take_word,
 )
-from l3m_fast.engine.plan import JOIN, Plan
+from l3m_fast.engine.plan import JOIN, SENTENCES, Plan
 from l3m_fast.engine.signals import refocus
 from l3m_fast.engine.stream import Stream, Terms
 from l3m_fast.engine.table import extend, start_of
@@ -97,8 +97,8 @@ def _unpack_text(parcel: Parcel, text: Terms, count: int, indexed: bool) -> None
 
 
 @kernel
-def pack_rows(core: Core, stream: Stream, start: int, stop: int) -> None:
-    """Append the stream's header and some encoded items, decided or not, to `core.parcel`."""
+def pack_rows(core: Core, stream: Stream, start: int, stop: int, whole: bool) -> None:
+    """Append the stream's header and some items to `core.parcel`: `whole`, or only for a scan."""
     plan, parcel, columns = core.plan, core.parcel, len(core.plan.columns)
     for word in (stream.base + start, stop - start, stream.first, len(stream.times)):
         put(parcel, word)
@@ -115,7 +115,8 @@ def pack_rows(core: Core, stream: Stream, start: int, stop: int) -> None:
         extend(parcel.data, stream.values.address(item * columns), 8 * columns)
         put_string(parcel, stream.ids, item)
     for channel in range(len(plan.channels)):
-        encoded = len(stream.texts[channel].ends) >= stop
+        scanned = plan.channels[channel].linked and plan.channels[channel].unit != SENTENCES
+        encoded = whole or scanned
         put(parcel, int(encoded))
         if encoded:
             _pack_text(parcel, stream.texts[channel], start, stop, core.scratch[0])
@@ -226,7 +227,7 @@ def pack_block(core: Core) -> None:
             stream = core.streams[number]
             stop = len(stream.items)
             start, added = max(stop - added, stream.first - stream.base), 0
-            pack_rows(core, stream, start, stop)
+            pack_rows(core, stream, start, stop, True)
             pack_decisions(parcel, stream, start, stop)
             for word in (number, stream.first, stream.base + stop, len(parcel.data)):
                 parcel.cuts.append(word)

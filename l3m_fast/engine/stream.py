@@ -23,6 +23,7 @@ class Item(Struct):
     member: int  # serial of the cluster's previous member, or -1
     probability: float
     new: bool
+    elsewhere: np.int32  # in a shard: its true history's length, less what the serials show
 
 
 class Term(Struct):

@@ -59,7 +59,7 @@ def background(plan: Plan, stream: Stream, item: int) -> float:
     """The cosine that counts as no likeness for an item: its mean one to the history, or 0."""
     if not plan.background:
         return 0.0
-    live = stream.base + item - stream.items[item].first
+    live = stream.base + item - stream.items[item].first + int(stream.items[item].elsewhere)
     mean = stream.dense.backgrounds[item] / (live + 1)
     return 0.0 if mean < 0 else mean if mean < HIGHEST_BACKGROUND else HIGHEST_BACKGROUND
 

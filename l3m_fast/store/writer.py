@@ -101,6 +101,11 @@ class Store:
             self._set(settings)
         self.commit()
 
+    def reload(self, history: History) -> None:
+        """Fill an empty history with all that has been written."""
+        with self._settled():
+            LiveRows(self.db, self.path).restore(history, self.items)
+
     def write(
         self,
         settings: Settings,

@@ -1,0 +1,45 @@
+"""What a clusterer asks of its workers: the kind of history that suits its streams."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from l3m_fast.distributed.keyed import KeyedHistory
+from l3m_fast.distributed.pool import Pool
+from l3m_fast.distributed.sharded import ShardedPipeline
+from l3m_fast.history import History
+from l3m_fast.model import Model
+from l3m_fast.signals import kinds
+from l3m_fast.store.writer import Store
+from l3m_fast.window import Window
+
+
+class Team(Pool):
+    @contextmanager
+    def opening(self) -> Iterator[None]:
+        """If the block fails, let go of the workers."""
+        try:
+            yield
+        except BaseException:
+            self.close()
+            raise
+
+    @staticmethod
+    def check_shardable(model: Model) -> None:
+        """Raise ValueError, with the reason, unless the best links alone settle each decision."""
+        if model.rule not in ("best", "join") and not (model.rule == "mass" and model.gamma == 0):
+            raise ValueError(
+                f"the {model.rule} rule cannot shard one stream over workers: it reads the score "
+                "of every link, and a shard returns only its best. Use threads, a key, or a model "
+                "with the best or join rule"
+            )
+        if any(isinstance(signal, kinds.Given) for signal in model.signals):
+            raise ValueError("a given signal cannot be sharded: its values are held for every pair")
+
+    def history(
+        self, model: Model, window: Window, seed: int, keyed: bool, store: Store | None
+    ) -> History:
+        self.durable = store is not None
+        if keyed:
+            return KeyedHistory(model, window, seed, self, store.reload if store else None)
+        self.check_shardable(model)
+        return History(model, window, 1, seed, pipeline=ShardedPipeline(self, model, window))
