@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 # These two variables pin OpenBLAS to an older kernel, which would handicap the peers.
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest -rsf --benchmark-quiet $(ARGS)
 
-.PHONY: help demo test lint format bench bench-wide bench-state bench-service kills screenshot dist clean
+.PHONY: quality presets help demo test lint format bench bench-wide bench-state bench-service kills screenshot dist clean
 
 help: ## List the chores
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -37,6 +37,12 @@ bench-state: $(VENV)/has-bench ## Time a state file, and watch its growth over t
 
 bench-service: $(VENV)/has-bench ## Time the service: batches against the command, and single posts
 	$(BENCH) bench/test_service.py
+
+quality: $(VENV)/has-bench ## Score us beside the peers on the labelled sets; ARGS=--left-out adds unseen sets
+	$(BIN)/python -m bench.quality $(ARGS)
+
+presets: $(VENV)/has-bench ## Retrain the shipped models from the labelled sets; ARGS=news for one
+	$(BIN)/python -m bench.presets $(ARGS)
 
 kills: $(VENV)/has-test ## Kill runs with a state 200 times, and check that no answer is lost or changed
 	$(BIN)/python -m bench.kills $(ARGS)
