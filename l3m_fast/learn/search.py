@@ -18,6 +18,8 @@ MOST_PASSES = 5
 
 _SEARCH_LINKS = 3e7
 """Settings are compared on no more links than this: there are dozens of passes to make."""
+_FINAL_LINKS = 1e9
+"""A large set gets no further pass beyond this many links, unless the passes are given."""
 _FEW = 300
 """Fewer held-out items say too little about the threshold, so all labelled items then set it."""
 
@@ -82,10 +84,14 @@ class Search:
 
         best = self.best(like, corpus(head), corpus(tail), lambda: tuner.progress(share))
         if large:
+            if self.passes is None:
+                affordable = _FINAL_LINKS // tuner.head.links(window, np.arange(len(tuner.head)))
+                passes = min(best.settings["passes"], max(int(affordable), 1))
+                best = best._replace(settings=best.settings | {"passes": passes})
             best = self.again(like, corpus(tuner.head), best)
             tuner.progress(0.25)
             # The mass of a cluster's links grows with the stream, and so must the threshold.
-            return with_threshold(best, tuner.dev)
+            return _climbed(best, tuner.dev)
         if tuner.head is tuner.whole:
             return best
         best = self.again(like, corpus(tuner.whole), best)
@@ -108,11 +114,34 @@ class Search:
 
 def with_threshold(found: Scored, dev: Corpus) -> Scored:
     """With its bias moved to where dev scores best. The range moves on while its edge is best."""
-    step = 0.04 if found.model.rule == "sum" else 0.2
+    step = _step(found.model)
     for _ in range(5):
         score, shift = best_shift(found.model, dev, step)
-        total = found.settings.get("shift", 0) + shift
-        found = Scored(score, shifted(found.model, shift), found.settings | {"shift": total})
+        found = _moved(found, shift)._replace(score=score)
         if abs(shift) < 4.5 * step:
             break
     return found
+
+
+def _climbed(found: Scored, dev: Corpus) -> Scored:
+    """The same in a few clusterings, for a dev set so large that its score is smooth."""
+    best = first = found._replace(score=dev.score(found.model))
+    for direction in (-1, 1):
+        for _ in range(8):
+            tried = _moved(best, 2 * direction * _step(best.model))
+            if (score := dev.score(tried.model)) <= best.score:
+                break
+            best = tried._replace(score=score)
+        if best is not first:
+            break
+    return best
+
+
+def _step(model: Model) -> float:
+    """Under the sum rule a shift counts once for each member of a cluster."""
+    return 0.04 if model.rule == "sum" else 0.2
+
+
+def _moved(found: Scored, shift: float) -> Scored:
+    settings = found.settings | {"shift": found.settings.get("shift", 0) + shift}
+    return Scored(found.score, shifted(found.model, shift), settings)
