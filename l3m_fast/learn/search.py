@@ -21,7 +21,6 @@ _SEARCH_LINKS = 3e7
 _FINAL_LINKS = 1e9
 """A large set gets no further pass beyond this many links, unless the passes are given."""
 _FEW = 300
-"""Fewer held-out items say too little about the threshold, so all labelled items then set it."""
 
 _score = attrgetter("score")
 
@@ -92,13 +91,7 @@ class Search:
             tuner.progress(0.25)
             # The mass of a cluster's links grows with the stream, and so must the threshold.
             return _climbed(best, tuner.dev)
-        if tuner.head is tuner.whole:
-            return best
-        best = self.again(like, corpus(tuner.whole), best)
-        if (held.labels >= 0).sum() < _FEW:
-            everything = corpus(tuner.whole.trimmed(window, _SEARCH_LINKS))
-            best = with_threshold(best, everything)._replace(score=best.score)
-        return best
+        return best if tuner.head is tuner.whole else self.again(like, corpus(tuner.whole), best)
 
     def _gammas(self) -> Sequence[float]:
         return GAMMAS if self.gamma is None and self.method == "l3m" else [self.gamma or 0.0]
@@ -121,6 +114,15 @@ def with_threshold(found: Scored, dev: Corpus) -> Scored:
         if abs(shift) < 4.5 * step:
             break
     return found
+
+
+def steadied(found: Scored, whole: Examples, held: Examples, threads: int) -> Scored:
+    """Few held-out items say too little about the threshold, so all labelled ones then set it."""
+    if (held.labels >= 0).sum() >= _FEW:
+        return found
+    part = whole.trimmed(Window.parse(found.model.window).count, _SEARCH_LINKS)
+    unshifted = _moved(found, -found.settings["shift"])
+    return with_threshold(unshifted, Corpus(found.model, part, threads))._replace(score=found.score)
 
 
 def _climbed(found: Scored, dev: Corpus) -> Scored:

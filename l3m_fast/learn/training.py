@@ -15,7 +15,7 @@ from l3m_fast.history import History
 from l3m_fast.learn.corpus import Corpus
 from l3m_fast.learn.examples import Examples, with_tables
 from l3m_fast.learn.links import METHODS
-from l3m_fast.learn.search import Search
+from l3m_fast.learn.search import Search, steadied
 from l3m_fast.learn.tuning import Scored, Tuner
 from l3m_fast.model import FORMAT, Model, read_json
 from l3m_fast.reading import EncoderLike, Reader
@@ -125,6 +125,8 @@ def train_examples(
             best = tuner.join(gamma, passes)
         else:
             best = Search(method, gamma, passes, seed).best_of(tuner, held)
+        if head is not whole:
+            best = steadied(best, whole, held, threads)
     if dev is not None and best.score < baseline and _serves(start, method, gamma):
         _log.warning("Training did not beat the starting model on dev, so its weights are kept.")
         best = Scored(baseline, start, {"kept start": 1})
