@@ -1,57 +1,163 @@
-"""The `chat` preset: its signals, and how it is trained."""
+"""The `chat` preset: its signals, and the streams that it learns from.
 
+The labelled logs are of one busy IRC channel. So that the preset carries over to other channels
+and to Slack, it also learns from copies of them that are rewritten to look like those.
+"""
+
+import re
+from collections import defaultdict
+from datetime import UTC, datetime
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from random import Random
 
-from bench.data import load
+from bench.data import Record, load
+from bench.presets.signals import JOIN_ONLY, Signal, both, matches, table
 from l3m_fast import Model, train
 
-Signal = dict[str, Any]
+WINDOW = 100
 
 SAME_AUTHOR = {"kind": "same", "field": "author"}
 I_NAMES_J = {"kind": "names"}
 J_NAMES_I = {"kind": "names", "who": "j"}
 I_NAMES = {"kind": "names", "whom": "anyone"}
+J_NAMES = I_NAMES | {"who": "j"}
+NAME_SAME = {"kind": "names", "whom": "same"}
+CARRY = {"carry": True}
 LATEST = {"kind": "latest", "field": "author"}
-NOTICE = {"kind": "matches", "field": "kind", "pattern": "^system$"}
+
+
+NOTICE = r"^(?:\S+ )?(?:has (?:joined|left|quit)|is now known as|(?:joined|left) (?:#|the channel))"
+COMMAND = r"^[!/]\w"
+ASKS = r"\?"
+TO_THE_ROOM = (
+    r"(?i)\b(?:(?:any|some) ?(?:one|body|1)\b|how (?:do|can|would) (?:i|you|we)\b|is there an?y?\b"
+    r"|question\b|guys\b|folks\b|everyone\b)"
+)
+FIRST_WORD = r"^(?:<?@\S+ +|[^\s:]+: +)?(\w+|\S)"
+FIRST_WORDS = (
+    "hi|hello|hey|hiya|greetings|morning|howdy good ok|okay|k|alright yes|yeah|yep|yup|ya|yea "
+    "no|nope|nah thanks|thank|thx|ty|cheers np|yw|welcome lol|haha|hehe|heh|ha oh|ah|ahh|aha "
+    "hmm|hm|hmmm|um|uh|err well so and but or also then because|cause if i im my you|u your "
+    "it|its that|thats this the a there they|he|she we what|whats how why where when which "
+    "who is are do does did can could would|will|should have|has any "
+    "anyone|anybody|someone|somebody try|use|run|type|check|see|look just not|dont|doesnt "
+    "sorry please|help like in|on|for|with|to|from now still maybe|probably sure|right "
+    'cool|nice|great http|https bye|night|later ! : ; ( " ? * / . ^ '
+)
+REPLIES = (
+    "hi|hello|hey thanks|thank|thx|ty np|yw|welcome yes|yeah|yep|no|nope ok|okay|oh|ah "
+    "is|are|do|does|did|can what|how|why|where|which ! "
+)
+
 
 SIGNALS: list[Signal] = [
     {"kind": "text", "fields": ["text"]},
+    {"kind": "text", "fields": ["text"], "terms": "chars", "limit": 200} | JOIN_ONLY,
     {"kind": "overlap", "fields": ["text"]},
     {"kind": "gap", "knots": 8},
-    {"kind": "gap", "field": "time", "knots": 2},
+    {"kind": "gap", "field": "time", "knots": 5},
     SAME_AUTHOR,
     I_NAMES_J,
     J_NAMES_I,
     I_NAMES,
-    I_NAMES | {"who": "j"},
-    {"kind": "names", "whom": "same"},
-    I_NAMES_J | {"carry": True},
-    J_NAMES_I | {"carry": True},
-    {"kind": "names", "whom": "same", "carry": True},
+    J_NAMES,
+    NAME_SAME,
+    I_NAMES_J | CARRY,
+    J_NAMES_I | CARRY,
+    NAME_SAME | CARRY,
+    I_NAMES | CARRY,
+    J_NAMES | CARRY,
     LATEST,
     LATEST | {"when": [SAME_AUTHOR]},
     LATEST | {"when": [I_NAMES_J]},
+    LATEST | {"when": [J_NAMES_I]},
     SAME_AUTHOR | {"when": [I_NAMES]},
-    I_NAMES_J | {"when": [J_NAMES_I]},
-    {"kind": "gap", "knots": 8, "when": [SAME_AUTHOR]},
-    *({"kind": "since", "field": "author", "knots": 8, "of": of} for of in "ij"),
-    *({"kind": "length", "knots": 7, "of": of} for of in "ij"),
-    *({"kind": "matches", "pattern": r"\?", "of": of} for of in "ij"),
-    *(NOTICE | {"of": of} for of in "ij"),
-    {
-        "kind": "table",
-        "field": "text",
-        "pattern": r"^\W?\w*",
-        "of": "i",
-        "top": 1,
-        "values": [["hi", "hello", "hey"], ["ok", "thanks", "yes", "no"]],
-    },
+    SAME_AUTHOR | {"when": [NAME_SAME]},
+    I_NAMES_J | {"when": [J_NAMES_I | CARRY]},
+    I_NAMES_J | {"unless": [J_NAMES]},
+    {"kind": "gap", "knots": 8, "unless": [SAME_AUTHOR, I_NAMES]},
+    {"kind": "gap", "knots": 5, "when": [matches(COMMAND, "j")]},
+    *both({"kind": "since", "field": "author", "knots": 8}),
+    *both({"kind": "length", "knots": 7}),
+    *both(matches(ASKS)),
+    *both(matches(NOTICE)),
+    *both({"kind": "matches", "field": "kind", "pattern": "^system$"}),
+    *both(matches(TO_THE_ROOM)),
+    *both(table("text", FIRST_WORDS, pattern=FIRST_WORD)),
+    matches(COMMAND),
+    table("text", REPLIES, pattern=FIRST_WORD),
 ]
-LIKE = {"signals": SIGNALS, "window": 100, "measures": ["scaled_vi", "one_to_one", "exact_f1"]}
+LIKE = {"signals": SIGNALS, "window": WINDOW, "measures": ["scaled_vi", "one_to_one", "exact_f1"]}
+
+
+def logs(split: str, data: Path) -> list[list[Record]]:
+    """Each log, with times in seconds and no more unlabelled context than can matter."""
+    found = []
+    for _, group in groupby(load("irc_ubuntu", split, data), itemgetter("stream")):
+        log = list(group)
+        first = next(at for at, line in enumerate(log) if line["label"] is not None)
+        found.append(
+            [
+                line
+                | {"time": datetime.fromisoformat(line["time"]).replace(tzinfo=UTC).timestamp()}
+                for line in log[max(first - 2 * WINDOW, 0) :]
+            ]
+        )
+    return found
+
+
+def _thinned(log: list[Record], rng: Random) -> list[Record]:
+    """A quieter channel, heard from its start: some of the conversations, and no context."""
+    share = rng.uniform(0.15, 1)
+    kept: defaultdict[str, bool] = defaultdict(lambda: rng.random() < share)
+    return [line for line in log if line["label"] is not None and kept[line["label"]]]
+
+
+def _with_mentions(log: list[Record], rng: Random) -> list[Record]:
+    """Turn "ana: try this" into "@ana try this" or "try this @ana", or drop the name."""
+    authors, unnamed = {line["author"].lower() for line in log}, rng.choice([0, 0.3, 0.7])
+
+    def mention(text: str) -> str:
+        found = re.fullmatch(r"([^\s:,]+)[:,]? +(.+)", text)
+        if not found or found[1].lower() not in authors:
+            return text
+        name, rest = found.groups()
+        if rng.random() < unnamed:
+            return rest
+        return rng.choice([f"@{name} {rest}"] * 3 + [f"{rest} @{name}"])
+
+    return [line | {"text": mention(line["text"])} for line in log]
+
+
+def _retimed(log: list[Record], rng: Random) -> list[Record]:
+    """With seconds, and from several times faster to hundreds of times slower."""
+    pace = rng.choice([1, 2 ** rng.uniform(-4, 2), 2 ** rng.uniform(2, 8)])
+    times = sorted(line["time"] - log[0]["time"] + rng.uniform(0, 60) for line in log)
+    return [line | {"time": 1.7e9 + pace * time} for line, time in zip(log, times, strict=True)]
+
+
+def rewritten(log: list[Record], rng: Random, missing: float = 0.08) -> list[Record]:
+    """The log as another service might have it. `missing` is the chance to lose time or author."""
+    if rng.random() < 0.8:
+        log = [line for line in log if line["kind"] != "system"]
+    if rng.random() < 0.6:
+        log = _thinned(log, rng)
+    if rng.random() < 0.8:
+        log = _with_mentions(log, rng)
+    fields = ["text", "label", *(name for name in ("time", "author") if rng.random() >= missing)]
+    stream = {"stream": f"copy {rng.random()}"}
+    return [{name: line[name] for name in fields} | stream for line in _retimed(log, rng)]
+
+
+def with_copies(found: list[list[Record]], rng: Random) -> list[Record]:
+    others = [rewritten(log, rng) for log in found]
+    return [line for log in found + others for line in log]
 
 
 def build(data: Path) -> Model:
-    items = [r for r in load("irc_ubuntu", "train", data) if int(r["id"].split(":")[1]) >= 900]
-    dev = load("irc_ubuntu", "dev", data)
-    return train(items, dev, like=LIKE, key="stream", threads=1).replace(name="chat")
+    rng, found = Random(0), logs("train", data)
+    rng.shuffle(found)
+    items, held = with_copies(found[15:], rng), with_copies(found[:15], rng)
+    return train(items, held, like=LIKE, key="stream", threads=1).replace(name="chat")

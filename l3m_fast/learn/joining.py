@@ -17,6 +17,8 @@ from l3m_fast.signals import kinds
 from l3m_fast.signals.planning import feature_count, most_added
 
 ROUNDS = 4
+_DECAY_RECENT = 100.0
+"""A network that looks at recent members has several times the inputs, and overfits sooner."""
 _LEAST_COSINE = 0.07
 """Where only content and gaps are read, links with less in common are never listed."""
 
@@ -109,7 +111,8 @@ def fit_join(
     assert model.join is not None
     join = model.join
     anchor = join if adapt else None
-    decay = (DECAY_ADAPT if adapt else DECAY) / (labelled or len(corpus))
+    strength = _DECAY_RECENT if join.recent else (DECAY_ADAPT if adapt else DECAY)
+    decay = strength / (labelled or len(corpus))
     logged: list[Choices] = []
     for turn in range(rounds):
         # The untrained network's clusterings are unlike any later ones, so they are soon dropped.
