@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 # These two variables pin OpenBLAS to an older kernel, which would handicap the peers.
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest -rsf --benchmark-quiet $(ARGS)
 
-.PHONY: quality presets help demo test lint format bench bench-wide bench-state bench-service kills screenshot dist clean
+.PHONY: quality presets help demo test lint format bench bench-wide bench-state bench-service bench-scaling kills screenshot dist clean
 
 help: ## List the chores
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -43,6 +43,9 @@ quality: $(VENV)/has-bench ## Score us beside the peers on the labelled sets; AR
 
 presets: $(VENV)/has-bench ## Retrain the shipped models from the labelled sets; ARGS=news for one
 	$(BIN)/python -m bench.presets $(ARGS)
+
+bench-scaling: $(VENV)/has-bench ## Time two Dask workers against one thread, and project to more cores
+	$(BENCH) bench/test_scaling.py
 
 kills: $(VENV)/has-test ## Kill runs with a state 200 times, and check that no answer is lost or changed
 	$(BIN)/python -m bench.kills $(ARGS)

@@ -264,7 +264,7 @@ class Clusterer:
 
     def _add_all(self, chunks: Iterable[Chunk], cursor: Cursor | None = None) -> Answered:
         """With a state, a chunk is committed while the next is clustered, and answered then."""
-        if self._store is None and self._team is not None and self.settings.key is not None:
+        if self._store is None and self._team is not None:
             yield from answer_ahead(chunks, self._send)
             return
         if self._store is None:

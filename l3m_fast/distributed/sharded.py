@@ -2,8 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,13 +12,15 @@ from l3m_fast.distributed.pool import Pool
 from l3m_fast.engine import shard
 from l3m_fast.engine.block import COPY, FRESH
 from l3m_fast.engine.jit import Floats, Ints
-from l3m_fast.engine.pipeline import Pipeline
+from l3m_fast.engine.pipeline import Pipeline, new_core
 from l3m_fast.engine.plan import TEXT_COSINE
 from l3m_fast.engine.scan_rows import scan_all
 from l3m_fast.engine.scan_vectors import scan_vectors
 from l3m_fast.engine.screen import update_screens
 from l3m_fast.history import History
 from l3m_fast.model import Model
+from l3m_fast.records import Batch
+from l3m_fast.results import Assignment, Assignments
 from l3m_fast.window import Window
 
 RUN = 1024
@@ -28,6 +31,15 @@ _LOADING = 8
 
 _NONE = np.zeros(0, np.int64)
 Links = tuple[Ints, Ints, Floats]
+
+
+class Run(NamedTuple):
+    """A range of arrivals, those of them that need links, and each shard's coming links."""
+
+    start: int
+    stop: int
+    asked: Ints
+    pending: list[Callable[[], Links]]
 
 
 class Shard:
@@ -82,30 +94,35 @@ class ShardedPipeline(Pipeline):
 
     def finish(self, count: int) -> None:
         self._decided = 0
-        if count:
-            self._pool.surviving(partial(self._finish, count), self._reopen)
+        self._pool.surviving(
+            lambda: self.conclude(self.dispatch(self._decided, count)), self.reopen
+        )
 
-    def _reopen(self) -> None:
+    def reopen(self) -> None:
         """This process holds all the rows that the state does, so new shards are cut from them."""
         self._sent = 0
 
-    def _finish(self, count: int) -> None:
-        arrivals = self.core.block.arrivals.view()
-        arrivals["links"][self._decided :] = 0
+    def dispatch(self, first: int, count: int) -> list[Run]:
+        """Have the block's arrivals from `first` on scanned."""
         runs = []
-        for start in range(self._decided, count, RUN):
-            run = arrivals[start : start + RUN]
+        for start in range(first, count, RUN):
+            run = self.core.block.arrivals.view()[start : start + RUN]
+            run["links"] = 0
             entered, fresh = run["item"][run["state"] <= COPY], run["state"] == FRESH
             pending = []
             if len(entered):
                 self._catch_up(int(entered[0]))
                 items = int(entered[0]), int(entered[-1]) + 1
                 pending = self._send(*items, run["item"][fresh], not self.core.block.trial)
-            runs.append((start + len(run), start + np.flatnonzero(fresh), pending))
-        for stop, asked, pending in runs:
+            runs.append(Run(start, start + len(run), start + np.flatnonzero(fresh), pending))
+        return runs
+
+    def conclude(self, runs: list[Run]) -> None:
+        """Merge and decide each run as its links come back."""
+        for start, stop, asked, pending in runs:
             for links in pending:
                 shard.merge_links(self.core, asked, *links())
-            self.decide(self._decided, stop)
+            self.decide(start, stop)
             self._decided = stop
 
     def _catch_up(self, item: int) -> None:
@@ -125,3 +142,58 @@ class ShardedPipeline(Pipeline):
         rows = core.parcel.data.tobytes()
         self._sent = base + (stop if keep else start)
         return [remote.call("scan", rows, base + asked, keep) for remote in shards]
+
+
+class ShardedHistory(History):
+    """With `send`, a block is encoded and sent before the last is decided, so no worker waits.
+
+    To the stream that is the same as one longer block. The undecided one is parked meanwhile.
+    """
+
+    def __init__(self, model: Model, window: Window, seed: int, pool: Pool) -> None:
+        self._pool, self._shards = pool, ShardedPipeline(pool, model, window)
+        super().__init__(model, window, 1, seed, pipeline=self._shards)
+        self._parking = new_core(self)
+        self._flight: Callable[[], Assignments] | None = None
+
+    def send(self, batch: Batch) -> Callable[[], Assignments]:
+        """Only without a state, so a lost worker ends the run."""
+        streams, shards = self.core.streams, self._shards
+        if len(streams) and 3 * (streams[0].expired - streams[0].base) > len(streams[0].items):
+            self._land()  # compacting moves items, so it runs only after a decided block
+        if earlier := self._flight:
+            self._parking.block.arrivals.stretch(0)
+            shard.swap_blocks(self.core, self._parking)
+        rows = self.take(batch)
+        runs = self._pool.surviving(partial(shards.dispatch, 0, len(rows)), shards.reopen)
+        if earlier:
+            shard.swap_blocks(self.core, self._parking)
+            self._land()
+            shard.swap_blocks(self.core, self._parking)
+        batch = replace(batch, strings=[], vectors=None)
+
+        @cache
+        def answers() -> Assignments:
+            self._flight = None
+            self._pool.surviving(partial(shards.conclude, runs), shards.reopen)
+            runs.clear()
+            return self.answers(batch, rows)
+
+        self._flight = answers
+        return answers
+
+    def add_batch(self, batch: Batch) -> Assignments:
+        self._land()
+        return super().add_batch(batch)
+
+    def add_one(self, *record: Any) -> Assignment | str:
+        self._land()
+        return super().add_one(*record)
+
+    def try_one(self, batch: Batch) -> Assignments:
+        self._land()
+        return super().try_one(batch)
+
+    def _land(self) -> None:
+        if self._flight is not None:
+            self._flight()

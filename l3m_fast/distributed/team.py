@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from l3m_fast.distributed.keyed import KeyedHistory
 from l3m_fast.distributed.pool import Pool
-from l3m_fast.distributed.sharded import ShardedPipeline
+from l3m_fast.distributed.sharded import ShardedHistory
 from l3m_fast.history import History
 from l3m_fast.model import Model
 from l3m_fast.signals import kinds
@@ -42,4 +42,4 @@ class Team(Pool):
         if keyed:
             return KeyedHistory(model, window, seed, self, store.reload if store else None)
         self.check_shardable(model)
-        return History(model, window, 1, seed, pipeline=ShardedPipeline(self, model, window))
+        return ShardedHistory(model, window, seed, self)

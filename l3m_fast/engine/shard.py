@@ -189,3 +189,8 @@ def merge_links(core: Core, asked: Ints, counts: Ints, positions: Ints, scores: 
             if mine + theirs < size:
                 links[first + mine + theirs].item, links[first + mine + theirs].score = item, score
         start += counts[number]
+
+
+@entry
+def swap_blocks(core: Core, other: Core) -> None:
+    swap(core.block, other.block)

@@ -113,6 +113,27 @@ def test_each_worker_holds_its_share_of_the_window_until_closed(client_of, key):
     assert any(not held(client) or time.sleep(0.1) for _ in range(100))
 
 
+@KEYS
+@pytest.mark.parametrize(("name", "window"), [("news", 90), ("vectors", "all"), ("chat", "6h")])
+def test_chunks_sent_ahead_and_items_added_between_them_keep_their_order(three, name, window, key):
+    order, answered = [], []
+
+    def read():
+        for at in range(1, 1300, 60):
+            order.extend(ITEMS[at : at + 60])
+            yield Chunk(ITEMS[at : at + 60])
+            if at % 7 == 0:
+                feed.lookup(ITEMS[2])
+                order.append(ITEMS[-1] | {"id": "between"})
+                feed.add(order[-1])
+
+    with Clusterer(name, window=window, key=key, client=three) as feed:
+        for _, answers in feed.add_file(read):
+            answered += rows(answers)
+    expected = rows(Clusterer(name, window=window, key=key).add_many(order))
+    assert answered == [row for row in expected if row[0] != "between"]
+
+
 def test_chunks_sent_ahead_are_answered_before_a_reader_s_failure(three):
     def read():
         yield from (Chunk(ITEMS[at : at + 50]) for at in range(0, 600, 50))
