@@ -1,6 +1,7 @@
 """Start a Dask cluster that only this machine can reach."""
 
 import logging
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from distributed import LocalCluster, Nanny
 
 _LOOPBACK = "127.0.0.1"
 _SETTINGS = {
-    # Dask would set these in our own environment too, and its malloc setting slows large buffers.
+    # Dask's own malloc setting would have fresh pages mapped for every block that arrives.
     "distributed.nanny.pre-spawn-environ": {},
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",
@@ -30,6 +31,11 @@ class _StartsOnce(Nanny):
         return await super().instantiate() if self.process is None else self.status
 
 
+def _keep_only(variables: set[str]) -> None:
+    for name in os.environ.keys() - variables:
+        del os.environ[name]
+
+
 @contextmanager
 def _detached() -> Iterator[None]:
     """Processes spawned meanwhile do not run the user's script again, and leave Ctrl-C to us."""
@@ -40,6 +46,7 @@ def _detached() -> Iterator[None]:
             resource_tracker.ensure_running()  # starting it would unblock the signal
             before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        stack.callback(_keep_only, set(os.environ))  # Dask sets its hash seed in ours too
         stack.callback(sys.modules.__setitem__, "__main__", sys.modules["__main__"])
         sys.modules["__main__"] = ModuleType("__main__")
         yield
