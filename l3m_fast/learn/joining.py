@@ -16,9 +16,11 @@ from l3m_fast.model import JoinScorer, Model
 from l3m_fast.signals import kinds
 from l3m_fast.signals.planning import feature_count, most_added
 
-ROUNDS = 4
-_DECAY_RECENT = 100.0
-"""A network that looks at recent members has several times the inputs, and overfits sooner."""
+ROUNDS = 3
+_STRAYS = 0.15
+"""A label with less than this share of a cluster's commonest one does not belong there."""
+_DECAY, _DECAY_RECENT = 10.0, 100.0
+"""Weight decay times the labelled items. Recent members add many inputs, and need more."""
 _LEAST_COSINE = 0.07
 """Where only content and gaps are read, links with less in common are never listed."""
 
@@ -53,8 +55,28 @@ def untrained(links: Model, corpus: Corpus, like: JoinScorer | None) -> Model:
     return structs.replace(links, rule="join", join=join)
 
 
+def _verdicts(labels: list[int], clusters: list[int], named: list[int], ends: list[int]) -> NDArray[np.int64]:
+    """For each candidate `named` by an arrival: 1 if it is correct, 0 if not, -1 if unknown.
+
+    The correct one has the most members with the item's label, so that a splintered story gathers
+    in its largest part. One where they are mere strays does not count.
+    """
+    counts: defaultdict[int, Counter[int]] = defaultdict(Counter)
+    tops, verdicts, start = [0] * len(labels), [-1] * len(named), 0
+    for label, cluster, end in zip(labels, clusters, ends, strict=True):
+        if label >= 0:
+            mates = {at: counts[named[at]].get(label, 0) for at in range(start, end) if tops[named[at]]}
+            most = max((n for at, n in mates.items() if n >= _STRAYS * tops[named[at]]), default=-1)
+            for at, count in mates.items():
+                verdicts[at] = count == most
+            counts[cluster][label] += 1
+            tops[cluster] = max(tops[cluster], counts[cluster][label])
+        start = end
+    return np.array(verdicts, np.int64)
+
+
 def choices(corpus: Corpus, model: Model, weights: NDArray[np.floating] | None = None) -> Choices:
-    """Cluster the corpus, and mark each candidate as correct if the item's label is its commonest.
+    """Cluster the corpus, and log its decisions.
 
     Unlabelled items, and candidates with no labelled member, are left out.
     """
@@ -66,24 +88,13 @@ def choices(corpus: Corpus, model: Model, weights: NDArray[np.floating] | None =
     arrivals = options["arrival"].copy()
     named = corpus.across_streams(arrivals, options["cluster"]).tolist()
     ends = np.searchsorted(arrivals, np.arange(len(corpus)), "right").tolist()
-
-    counts: defaultdict[int, Counter[int]] = defaultdict(Counter)
-    tops, verdicts, start = [0] * len(corpus), [-1] * len(named), 0
-    for label, cluster, end in zip(corpus.labels.tolist(), clusters, ends, strict=True):
-        if label >= 0:
-            for at in range(start, end):
-                if top := tops[named[at]]:
-                    verdicts[at] = counts[named[at]].get(label) == top
-            counts[cluster][label] += 1
-            tops[cluster] = max(tops[cluster], counts[cluster][label])
-        start = end
-
-    known = np.array(verdicts, np.int64) >= 0
+    verdicts = _verdicts(corpus.labels.tolist(), clusters, named, ends)
+    known = verdicts >= 0
     features = block.features.view().reshape(len(named), corpus.core.plan.network.inputs)[known]
     deciders, first, row = np.unique(arrivals[known], return_index=True, return_inverse=True)
     cells = row, np.arange(len(row)) - first[row]
     candidates, correct = np.full((len(deciders), most), -1), np.zeros((len(deciders), most), bool)
-    candidates[cells], correct[cells] = np.arange(len(row)), np.array(verdicts)[known] == 1
+    candidates[cells], correct[cells] = np.arange(len(row)), verdicts[known] == 1
     shares = np.ones(len(deciders)) if weights is None else weights[deciders]
     return Choices(
         features,
@@ -111,7 +122,7 @@ def fit_join(
     assert model.join is not None
     join = model.join
     anchor = join if adapt else None
-    strength = _DECAY_RECENT if join.recent else (DECAY_ADAPT if adapt else DECAY)
+    strength = _DECAY_RECENT if join.recent else _DECAY
     decay = strength / (labelled or len(corpus))
     logged: list[Choices] = []
     for turn in range(rounds):
@@ -128,9 +139,6 @@ def fit_join(
         model = structs.replace(model, join=join)
         tick()
     return model
-
-
-DECAY, DECAY_ADAPT = 8.0, 10.0
 
 
 def shifted(model: Model, shift: float) -> Model:
