@@ -176,6 +176,8 @@ class Model(
 
     def settled(self, vectors: bool) -> "Model":
         """With any `cosine` signal made one on vectors, or else on text."""
+        if any(isinstance(signal, kinds.Given) for signal in self.signals):
+            raise ValueError("a 'given' signal reads pair features, not records: see train_pairs")
         kind = kinds.Vector if vectors else kinds.Text
         signals = [
             kind(**structs.asdict(s)) if isinstance(s, kinds.Cosine) else s for s in self.signals

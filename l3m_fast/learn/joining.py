@@ -55,7 +55,9 @@ def untrained(links: Model, corpus: Corpus, like: JoinScorer | None) -> Model:
     return structs.replace(links, rule="join", join=join)
 
 
-def _verdicts(labels: list[int], clusters: list[int], named: list[int], ends: list[int]) -> NDArray[np.int64]:
+def _verdicts(
+    labels: list[int], clusters: list[int], named: list[int], ends: list[int]
+) -> NDArray[np.int64]:
     """For each candidate `named` by an arrival: 1 if it is correct, 0 if not, -1 if unknown.
 
     The correct one has the most members with the item's label, so that a splintered story gathers
@@ -65,7 +67,9 @@ def _verdicts(labels: list[int], clusters: list[int], named: list[int], ends: li
     tops, verdicts, start = [0] * len(labels), [-1] * len(named), 0
     for label, cluster, end in zip(labels, clusters, ends, strict=True):
         if label >= 0:
-            mates = {at: counts[named[at]].get(label, 0) for at in range(start, end) if tops[named[at]]}
+            mates = {
+                at: counts[named[at]].get(label, 0) for at in range(start, end) if tops[named[at]]
+            }
             most = max((n for at, n in mates.items() if n >= _STRAYS * tops[named[at]]), default=-1)
             for at, count in mates.items():
                 verdicts[at] = count == most

@@ -29,7 +29,7 @@ class Choices(NamedTuple):
     def __add__(self, other: "Choices") -> "Choices":  # type: ignore[override]
         shifted = np.where(other.candidates < 0, -1, other.candidates + len(self.features))
         pairs = zip(self, other._replace(candidates=shifted), strict=True)
-        return Choices(*(np.concatenate(pair) for pair in pairs))  # type: ignore[arg-type]
+        return Choices(*(np.concatenate(pair) for pair in pairs))
 
 
 def loss_gradients(
