@@ -1,7 +1,5 @@
 """`l3m report`: write a page that shows the stories of a state."""
 
-import os
-
 import click
 
 from l3m_fast.commands.options import state_option
@@ -26,9 +24,7 @@ def report(state: str, output: str) -> None:
     from l3m_fast.report import render
     from l3m_fast.sinks.files import STDOUT, protect_state, replacing
 
-    # While a writer runs, SQLite keeps the latest answers beside the state.
-    for suffix in ("", "-wal", "-shm", "-lock"):
-        protect_state(output, os.path.realpath(state) + suffix)
+    protect_state(output, state)
     page = render(state).encode()
     if output == STDOUT:
         click.echo(page, nl=False)

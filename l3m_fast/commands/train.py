@@ -11,6 +11,7 @@ import click
 from l3m_fast import sinks, sources
 from l3m_fast.commands.options import embed_option, input_options, threads_option
 from l3m_fast.records import Chunk, Fields
+from l3m_fast.sinks.files import is_device
 from l3m_fast.window import Window
 
 if TYPE_CHECKING:
@@ -120,8 +121,7 @@ def _check_files(inputs: tuple[str, ...], dev: str | None, like: str | None, out
         raise ValueError("-o takes the name of the model's file")
     sinks.protect_inputs(output, [*inputs, dev or "", like or ""])
     folder = os.path.dirname(os.path.realpath(output))
-    is_device = os.path.exists(output) and not os.path.isfile(output)
-    if not (is_device or (os.path.isdir(folder) and os.access(folder, os.W_OK))):
+    if not (is_device(output) or (os.path.isdir(folder) and os.access(folder, os.W_OK))):
         raise ValueError(f"cannot write {output}: {folder} is not a writable folder")
 
 

@@ -23,15 +23,21 @@ def protect_inputs(output: str, inputs: Iterable[str]) -> None:
     for name in inputs if stat.S_ISREG(target.st_mode) else ():
         with suppress(OSError):
             if (source := status_of(name)) and os.path.samestat(source, target):
-                shown = "standard input" if name == "-" else name
-                raise ValueError(f"the output would overwrite {shown}; write to another file")
+                raise _overwrites("standard input" if name == "-" else name)
 
 
 def protect_state(output: str, state: str) -> None:
-    """Raise ValueError if `output` is the state file, which need not exist yet."""
-    protect_inputs(output, [state])
-    if os.path.realpath(output) == os.path.realpath(state):
-        raise ValueError(f"the output would overwrite {state}; write to another file")
+    """Raise ValueError if `output` is one of the state's files, which need not exist yet."""
+    # While a writer runs, SQLite keeps the latest answers beside the state.
+    for suffix in ("", "-wal", "-shm", "-journal", "-lock"):
+        name = os.path.realpath(state) + suffix
+        if os.path.realpath(output) == name:
+            raise _overwrites(state + suffix)
+        protect_inputs(output, [name])
+
+
+def _overwrites(name: str) -> ValueError:
+    return ValueError(f"the output would overwrite {name}; write to another file")
 
 
 def is_device(path: str | os.PathLike[str]) -> bool:

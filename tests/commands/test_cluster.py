@@ -266,3 +266,10 @@ def test_progress_shows_on_a_terminal_only():
     os.close(terminal)
     assert b"items/s" in shown or b"s/ items" in shown
     assert "\r" not in run(FEED).stderr
+
+
+@pytest.mark.parametrize("output", ["feed.db", "feed.db-wal", "./feed.db-lock"])
+def test_the_output_is_never_one_of_the_states_files(output):
+    result = run(FEED, "--state", "feed.db", "-o", output)
+    assert (result.exit_code, "would overwrite" in result.stderr) == (2, True)
+    assert not os.listdir()
