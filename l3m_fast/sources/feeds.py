@@ -21,6 +21,16 @@ CUT_OFF = "the feed is cut off"
 _RISKY_ENTITY = re.compile(rb'<!ENTITY(?!\s+\w+\s+"(?:&#\w{1,8};|[^&"<>%]{0,32})"\s*>)')
 _ROOT_END = re.compile(rb"</(?:\w+:)?(?:rss|feed|RDF)\s*>")
 _ENTRY_END = re.compile(rb"(?s).*</(?:\w+:)?(?:item|entry)\s*>")
+_LISTING = re.compile(
+    rb"(?is)<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)"
+    rb"|<(/?)(?:[\w.-]++:)?(?:(item|entry)|(category|subject)|(keywords|tags))(?=[\s/>])"
+)
+_CATEGORIES = 16
+_PERSON = re.compile(
+    rb"(?is)<((?:[\w.-]++:)?(?:author|creator|managingEditor|publisher|webMaster))"
+    rb"(?:\s[^<>]*+(?<!/))?>(.*?)(?:(</\1)|\Z)"
+)
+_LONGEST_NAME = 4096
 
 
 def read_feed(stream: Stream) -> Iterator[Chunk]:
@@ -92,13 +102,30 @@ def _as_utf8(data: bytes, encoding: str | None) -> bytes:
     return converted
 
 
+def _with_few_categories(data: bytes) -> bytes:
+    """Hide keywords and an entry's later categories: feedparser compares each with all before."""
+    seen = 0
+
+    def renamed(tag: re.Match[bytes]) -> bytes:
+        nonlocal seen
+        closing, entry, category, keywords = tag.groups()
+        seen = 0 if entry else seen + bool(category and not closing)
+        return tag[0] + b"-unread" if keywords or (category and seen > _CATEGORIES) else tag[0]
+
+    return _LISTING.sub(renamed, data)
+
+
 def _from_xml(data: bytes, date_order: str | None) -> Chunk:
     import feedparser
 
     root = re.search(rb"<\w", data)
     if root and _RISKY_ENTITY.search(data, 0, root.start() + 100):
         raise Damaged("the feed declares an XML entity that is external, nested or long")
-    data = _RISKY_ENTITY.sub(b"&lt;!ENTITY", data)
+    data = _with_few_categories(_RISKY_ENTITY.sub(b"&lt;!ENTITY", data))
+    # feedparser seeks an address in each author, in time quadratic in the length of a word.
+    names = (word for _, text, closed in _PERSON.findall(data) if closed for word in text.split())
+    if max(map(len, names), default=0) > _LONGEST_NAME:
+        raise Damaged(f"a word of an author's name is over the limit of {_LONGEST_NAME:,} bytes")
     cut = not _ROOT_END.search(data)
     if cut and (whole_entries := _ENTRY_END.match(data)):
         data = whole_entries[0]

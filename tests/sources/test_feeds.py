@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from feedparser.mixin import _FeedParserMixin
 
 from l3m_fast.sources.feeds import parse_feed
 from l3m_fast.sources.markup import visible_text
@@ -88,6 +89,24 @@ def test_content_that_names_a_file_is_not_opened(tmp_path):
     (tmp_path / "own.rss").write_text(RSS)
     with pytest.raises(ValueError, match="not an RSS"):
         parse_feed(bytes(tmp_path / "own.rss"))
+
+
+def test_only_an_entrys_first_categories_reach_the_parser(monkeypatch):
+    added, add = [], _FeedParserMixin._add_tag
+    monkeypatch.setattr(_FeedParserMixin, "_add_tag", lambda *tag: added.append(add(*tag)))
+    many = "".join(f"<category>c{n}</category>" for n in range(500))
+    many += f"<keywords>{','.join(map(str, range(500)))}</keywords>"
+    feed = rss(f"<item><guid><![CDATA[<tags>]]></guid>{many}<title>x</title></item>" * 2)
+    rows = parse_feed(feed.encode()).rows
+    assert [(r["id"], r["title"], r["category"]) for r in rows] == [("<tags>", "x", "c0")] * 2
+    assert len(added) < 200
+
+
+def test_a_long_list_of_authors_is_read_but_an_endless_name_is_refused():
+    entry = "<item><title>x</title><author>{}</author></item>"
+    assert len(parse_feed(rss(entry.format("Ann Lee, " * 3000)).encode())) == 1
+    with pytest.raises(ValueError, match="over the limit"):
+        parse_feed(rss(entry.format("a" * 5000)).encode())
 
 
 def test_visible_text():
