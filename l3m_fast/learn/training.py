@@ -155,12 +155,16 @@ def reported(best: Scored, method: str, place: str, start: Model, baseline: floa
 
 
 def warn_of_unread(model: Model, fields: Fields) -> None:
-    """Point out the fields that signals read and no record had: those signals learn nothing."""
+    """Point out the fields that signals read and no record had: those signals learn nothing.
+
+    Many feeds have no `time` or `kind`, and the presets are made to work without them.
+    """
+    optional = ("time", "kind") if model.name in Model.presets() else ()
     unread = {
         names[-1]: None
         for signal in model.signals
         for names in fields_read(signal)
-        if not any(name in fields.used for name in names)
+        if not any(name in fields.used or name in optional for name in names)
     }
     if unread:
         _log.warning(
@@ -228,9 +232,6 @@ def starting_model(
     if like is None or (embed is not None and like == "news"):
         like = "news-embed" if embed is not None else "vectors" if vectors else "news"
     model = described(like).settled(vectors)
-    for number, signal in enumerate(model.signals, 1):
-        if isinstance(signal, kinds.Given):
-            raise ValueError(f"signal {number} is 'given', which no record holds; use train_pairs")
     if window is not None:
         model = structs.replace(model, window=Window.parse(window).spelled())
     if embed is not None:

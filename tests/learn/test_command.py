@@ -40,10 +40,16 @@ def test_the_defaults_train_a_join_model_from_standard_input_with_mapped_fields(
     items = [{"body": item["text"], "story": item["label"]} for item in TRAIN]
     result = run("- --field text=body --field label=story -o m.json", lines(items))
     assert "on held-out items" in result.stdout
-    assert "No training item has 'time'" in result.stderr
+    assert "No training item has" not in result.stderr
     model = Model.load("m.json")
     assert model.rule == "join"
     assert b3(model, DEV) > 0.85
+
+
+def test_a_listed_signal_whose_field_no_item_has_is_pointed_out(run):
+    Path("signals.json").write_text(json.dumps([*TEXT, {"kind": "gap", "field": "time"}]))
+    result = run("train.jsonl --like signals.json --method sum-link --passes 1 -o m.json")
+    assert "No training item has 'time'" in result.stderr
 
 
 @pytest.mark.parametrize("dev", ["", "--dev dev.jsonl"])
