@@ -10,13 +10,14 @@ import msgspec
 from msgspec import Meta, structs
 
 from l3m_fast.signals import kinds
+from l3m_fast.signals.kinds import Weight
 from l3m_fast.window import Window
 
 FORMAT = 1
 _PRESETS = Path(__file__).parent / "presets"
 _LARGEST_FILE = 64 << 20
 
-Numbers = tuple[float, ...]
+Numbers = tuple[Weight, ...]
 Measure = Literal[
     "b3", "muc", "ceafe", "conll", "scaled_vi", "one_to_one", "exact_f1", "pairwise", "ari", "nmi"
 ]
@@ -27,7 +28,7 @@ class JoinScorer(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
 
     shortlist: Annotated[int, Meta(ge=1, le=1024)]
     """How many of the best links name the candidates."""
-    floor: float | None
+    floor: Weight | None
     """Links that score no more are never listed."""
     candidates: Annotated[int, Meta(ge=1, le=1024)]
     share: Annotated[float, Meta(ge=0, le=1)] = 0.0
@@ -40,7 +41,7 @@ class JoinScorer(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
     first: Annotated[tuple[Numbers, ...], Meta(min_length=1)]
     """Each unit's weights, with its bias last."""
     second: Numbers
-    calibration: tuple[float, float, float, float] = (1.0, 0.0, 1.0, 0.0)
+    calibration: tuple[Weight, Weight, Weight, Weight] = (1.0, 0.0, 1.0, 0.0)
     """Slope and intercept on the log odds: of joining, then of starting a cluster."""
 
     def __post_init__(self) -> None:
@@ -73,7 +74,7 @@ class Model(
     """Training tunes for their mean."""
     report: dict[str, str | float] | None = None
     """What training chose, and its scores on held-out items."""
-    bias: float = 0.0
+    bias: Weight = 0.0
     signals: Annotated[tuple[kinds.Signal, ...], Meta(min_length=1)]
     join: JoinScorer | None = None
 
@@ -111,9 +112,9 @@ class Model(
 
     @classmethod
     def find(cls, model: "Model | str | os.PathLike[str]") -> "Model":
-        """A model itself, a preset by its name, or a file by its path."""
+        """A model itself, a preset by its name, or a file by its path; checked in each case."""
         if isinstance(model, Model):
-            return model
+            return model.replace()  # the constructor checks no type or range, nor do kernels
         if not isinstance(model, str | os.PathLike):
             raise ValueError(f"expected a Model, a preset's name or a path, not {model!r}")
         if model in cls.presets():
@@ -187,11 +188,10 @@ class Model(
 
 def read_json(path: str | os.PathLike[str]) -> Any:
     """A model's or a signal list's file."""
-    with open(path, encoding="utf-8-sig") as file:
-        text = file.read(_LARGEST_FILE)
     try:
-        return msgspec.json.decode(text)
-    except (msgspec.DecodeError, RecursionError) as error:
+        with open(path, encoding="utf-8-sig") as file:
+            return msgspec.json.decode(file.read(_LARGEST_FILE))
+    except (UnicodeError, msgspec.DecodeError, RecursionError) as error:
         raise ValueError(f"not a JSON file of up to 64 MiB ({error})") from None
 
 

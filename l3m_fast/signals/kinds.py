@@ -6,11 +6,17 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+from l3m_fast.records.names import fold
+
 Side = Literal["i", "j"]
 """The arriving item is i, and the earlier one j."""
 
 Knots = Annotated[int, Meta(ge=2, le=64)]
 Field = Annotated[str, Meta(min_length=1)]
+Weight = Annotated[float, Meta(ge=-1e15, le=1e15)]
+"""Bounded, so that no score is infinite or NaN, even in the join scorer's single precision."""
+
+MAX_SIGNALS, MAX_VALUES = 4096, 1000
 
 
 class Base(
@@ -27,7 +33,7 @@ class Base(
     unless: "tuple[Signal, ...]" = ()
     link: bool = True
     """False leaves it to the join scorer alone."""
-    weights: tuple[float, ...] = ()
+    weights: tuple[Weight, ...] = ()
 
     def __post_init__(self) -> None:
         for gate in (*self.when, *self.unless):
@@ -37,11 +43,11 @@ class Base(
             *getattr(self, "fields", ()),
             *(getattr(self, n, "") for n in ("field", "other", "text")),
         ):
-            if name in ("id", "label"):
+            if name and fold(name) in ("id", "label"):
                 raise ValueError(f"no signal may read {name!r}")
         try:
             re.compile(getattr(self, "pattern", None) or "")
-        except re.error as error:
+        except (re.error, OverflowError) as error:
             raise ValueError(f"bad pattern: {error}") from None
         if self.weights and len(self.weights) != self.size:
             raise ValueError(f"it takes {self.size} weights, not {len(self.weights)}")
@@ -163,10 +169,15 @@ class Table(Base, frozen=True, kw_only=True):
     field: Field
     pattern: str | None = None
     of: Literal["i", "j", "both"] = "both"
-    values: tuple[str | tuple[str, ...], ...] = ()
+    values: Annotated[tuple[str | tuple[str, ...], ...], Meta(max_length=MAX_VALUES)] = ()
     """A list within it shares one weight, as do all unlisted values. Training fills it if empty."""
-    top: Annotated[int, Meta(ge=1, le=1000)] = 20
+    top: Annotated[int, Meta(ge=1, le=MAX_VALUES)] = 20
     """How many of the most frequent values training takes."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.link:
+            raise ValueError("a table needs 'link': the join scorer reads its link weights")
 
     @property
     def size(self) -> int:
@@ -200,12 +211,14 @@ Signal = (
 
 def parse_signals(entries: object) -> tuple[Signal, ...]:
     """Signals from a list of JSON objects; a wrong one raises a ValueError that names it."""
-    if not isinstance(entries, list | tuple) or not entries:
-        raise ValueError("expected a list of one or more signals")
+    if not isinstance(entries, list | tuple) or not 0 < len(entries) <= MAX_SIGNALS:
+        raise ValueError(f"expected a list of one or more signals, and at most {MAX_SIGNALS:,}")
     signals = []
     for number, entry in enumerate(entries, 1):
         try:
             signals.append(msgspec.convert(msgspec.to_builtins(entry), Signal))
+        except RecursionError:
+            raise ValueError(f"signal {number} is nested too deeply") from None
         except (msgspec.ValidationError, TypeError) as error:
             kinds = ", ".join(kind.__name__.lower() for kind in Signal.__args__)
             hint = f" (the kinds are {kinds})" if "kind" in str(error) else ""
