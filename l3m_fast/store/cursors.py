@@ -3,13 +3,14 @@
 import hashlib
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from l3m_fast.records import Chunk, tables
+from l3m_fast.store.database import sealed, unsealed
 
 _pack = msgspec.msgpack.Encoder(enc_hook=ascii).encode
 
@@ -60,6 +61,24 @@ def head_of(chunk: Chunk) -> bytes:
     return Digest().update(chunk.slice(0, 1)).value()
 
 
+def _texts(record: Chunk) -> list[str]:
+    """A table's cells, or a plain line. Only such a record can be cut short and still be good."""
+    if record.cells and record.columns:
+        return [column[0] for column in record.columns.values()]
+    return [row for row in record.rows if isinstance(row, str)]
+
+
+def _cut(record: Chunk, size: int) -> Chunk:
+    """A record as it was when only `size` characters of its `_texts` had been written."""
+    kept = []
+    for text in _texts(record):
+        kept.append([text[:size]])
+        size -= len(kept[-1][0])
+    if record.columns:
+        return replace(record, columns=dict(zip(record.columns, kept, strict=True)))
+    return replace(record, rows=kept[0])
+
+
 @dataclass
 class Cursor:
     """One run's way through one file. The fields before `seen` are a row of `cursors`."""
@@ -69,13 +88,17 @@ class Cursor:
     head: bytes = b""
     records: int = 0
     digest: bytes = b""
+    tail: int = 0
     first_page: int = 0
     last_page: int = 0
     alone: bool = False
     seen: Digest = field(default_factory=Digest)
 
-    def row(self) -> tuple[Any, ...]:
-        return tuple(vars(self).values())[:-1]
+    def save(self, db: sqlite3.Connection) -> None:
+        if self.id is None:
+            self.id = db.execute("SELECT coalesce(max(id), 0) + 1 FROM cursors").fetchone()[0]
+        row = sealed(*[*vars(self).values()][:-2], int(self.alone))
+        db.execute("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def advance(self, chunk: Chunk, errors: dict[int, str]) -> None:
         """Stop short of bad records at the end: they may be a line that is still being written."""
@@ -86,7 +109,15 @@ class Cursor:
         if good:
             self.seen.update(chunk.slice(0, good))
             self.records, self.digest = self.seen.records, self.seen.value()
+            self.tail = sum(map(len, _texts(chunk.slice(good - 1, good))))
         self.seen.update(chunk.slice(good, len(chunk)))
+
+    def step_back(self, db: sqlite3.Connection, before: Digest) -> None:
+        """Disown a last record that was half a line. Its answer stands, as an edited item's."""
+        # Later runs that found only bad records end on the same line.
+        db.execute("DELETE FROM cursors WHERE head = ? AND digest = ?", (self.head, self.digest))
+        self.records, self.digest, self.tail, self.seen = before.records, before.value(), 0, before
+        self.save(db)
 
 
 def cut_at(chunks: Iterable[Chunk], places: Iterable[int]) -> Iterator[Chunk]:
@@ -106,26 +137,44 @@ def cut_at(chunks: Iterable[Chunk], places: Iterable[int]) -> Iterator[Chunk]:
 
 
 def stored_prefix(
-    db: sqlite3.Connection, first: Chunk, read: Callable[[], Iterator[Chunk]]
-) -> list[Cursor]:
+    db: sqlite3.Connection, path: str, first: Chunk, read: Callable[[], Iterator[Chunk]]
+) -> tuple[list[Cursor], Digest | None]:
     """The runs that read the longest stored prefix of a file, oldest first.
 
     The file is `read` only if some stored file starts with the same record as `first`. The last
-    cursor has the prefix's digest as `seen`.
+    cursor has the prefix's digest as `seen`. If that run ended on a half-written line, which is
+    longer now, the digest of the records before that line comes too.
     """
-    rows = db.execute("SELECT * FROM cursors WHERE head = ? AND records > 0", (head_of(first),))
-    known = {row[0]: Cursor(*row) for row in rows}
+    rows = db.execute("SELECT * FROM cursors WHERE head = ?", (head_of(first),))
+    known = {row[0]: Cursor(*row) for row in unsealed(path, rows) if row[3]}
     ends = {(cursor.records, cursor.digest): cursor for cursor in reversed(known.values())}
-    places, digest = {records for records, _ in ends}, Digest()
-    best, farthest = None, max(places, default=0)
-    for chunk in cut_at(read(), sorted(places)) if known else ():
-        digest.update(chunk)
-        if digest.records in places and (found := ends.get((digest.records, digest.value()))):
-            best, found.seen = found, digest.copy()
-        if digest.records >= farthest:
+    # A line that another run went on from was whole.
+    whole = {
+        parent.digest
+        for cursor in known.values()
+        if (parent := known.get(cursor.parent)) and parent.records < cursor.records
+    }
+    tails: dict[int, set[int]] = {records: set() for records, _ in ends}
+    for cursor in ends.values():
+        if cursor.tail and cursor.digest not in whole:
+            tails[cursor.records].add(cursor.tail)
+    best, before_half, digest, farthest = None, None, Digest(), max(tails, default=0)
+    for chunk in cut_at(read(), sorted(tails)) if known else ():
+        if (end := digest.records + len(chunk)) not in tails:
+            digest.update(chunk)
+            continue
+        before = digest.update(chunk.slice(0, len(chunk) - 1)).copy()
+        last = chunk.slice(len(chunk) - 1, len(chunk))
+        if found := ends.get((end, digest.update(last).value())):
+            best, before_half, found.seen = found, None, digest.copy()
+        elif _texts(last):
+            for tail in tails[end]:
+                if found := ends.get((end, before.copy().update(_cut(last, tail)).value())):
+                    best, before_half = found, before
+        if end == farthest:
             break
     chain = []
     while best:
         chain.append(best)
-        best = known.get(best.parent)
-    return chain[::-1]
+        best = known.pop(best.parent, None)
+    return chain[::-1], before_half

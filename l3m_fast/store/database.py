@@ -3,10 +3,14 @@
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
+import msgspec
+
+from l3m_fast.results import Id
 from l3m_fast.settings import Settings
 
 FORMAT = 1
@@ -16,6 +20,7 @@ MEMORY = ":memory:"
 _APPLICATION = int.from_bytes(b"L3MF")
 _PATIENCE = 30.0
 """Seconds to wait for a lock that another connection holds for a moment."""
+_pack = msgspec.msgpack.Encoder().encode
 
 
 class StateError(ValueError):
@@ -39,6 +44,18 @@ def verify(path: str, crc: int, *parts: bytes) -> None:
         raise damaged(path, "a checksum is wrong")
 
 
+def sealed(*row: Any) -> tuple[Any, ...]:
+    """A small row, with its checksum as a last column."""
+    return *row, zlib.crc32(_pack(row))
+
+
+def unsealed(path: str, rows: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
+    for row in list(rows):  # a query left half read would hold the file open
+        if sealed(*row[:-1]) != row:
+            raise damaged(path, "a checksum is wrong")
+        yield row[:-1]
+
+
 @contextmanager
 def reporting(path: str) -> Iterator[None]:
     """Raise StateError in place of SQLite's errors."""
@@ -55,6 +72,8 @@ def reporting(path: str) -> Iterator[None]:
                     f"{path}: {error}. All that was answered is stored; "
                     "make room on the disk, and run again"
                 ) from None
+            case 0 if isinstance(error, sqlite3.OperationalError):  # Python's own: not UTF-8
+                raise damaged(path, "some text is unreadable") from None
         raise StateError(f"{path}: {error}") from None
 
 
@@ -104,10 +123,16 @@ def stored_settings(db: sqlite3.Connection, path: str) -> Settings:
 
 def stored_totals(db: sqlite3.Connection, path: str) -> tuple[int, int, int]:
     """The items and the pages ever written, and the pages pruned."""
-    row: tuple[int, int, int] | None = db.execute("SELECT * FROM totals").fetchone()
-    if row is None:
-        raise damaged(path, "it has no totals")
-    return row
+    for row in unsealed(path, db.execute("SELECT * FROM totals")):
+        return row
+    raise damaged(path, "it has no totals")
+
+
+def stored_keys(db: sqlite3.Connection, path: str, keys: dict[Id | None, int]) -> None:
+    """Add the streams that are not yet in `keys`."""
+    rows = db.execute("SELECT * FROM streams WHERE id >= ? ORDER BY id", (len(keys),))
+    for number, key in unsealed(path, rows):
+        keys[msgspec.json.decode(key)] = number
 
 
 def begin_schema(db: sqlite3.Connection) -> None:
@@ -116,7 +141,7 @@ def begin_schema(db: sqlite3.Connection) -> None:
         "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE;"
         f"PRAGMA application_id = {_APPLICATION}; PRAGMA user_version = {FORMAT};"
         f"{Path(__file__).with_name('schema.sql').read_text('utf-8')}"
-        "INSERT INTO totals VALUES (0, 0, 0);"
+        f"INSERT INTO totals VALUES {sealed(0, 0, 0)};"
     )
 
 

@@ -4,10 +4,8 @@ import sqlite3
 from collections import Counter, defaultdict, deque
 from itertools import islice
 
-import msgspec
-
 from l3m_fast.history import History
-from l3m_fast.store.database import checksum, damaged, verify
+from l3m_fast.store.database import checksum, damaged, sealed, stored_keys
 from l3m_fast.store.pages import encode
 
 Span = tuple[int, int]
@@ -20,8 +18,7 @@ Segment = tuple[int, int, int, int, memoryview]
 def segments(history: History) -> list[Segment]:
     """What the decided block added."""
     return [
-        (stream, first, stop, checksum(b"%r" % stream, rows), rows)
-        for stream, first, stop, rows in history.pack()
+        (stream, first, stop, checksum(rows), rows) for stream, first, stop, rows in history.pack()
     ]
 
 
@@ -36,19 +33,17 @@ class LiveRows:
 
     def restore(self, history: History, items: int) -> None:
         """Fill an empty history. `items` is how many ever entered it."""
-        try:
-            for (key,) in self._db.execute("SELECT key FROM streams ORDER BY id"):
-                history.streams[msgspec.json.decode(key)] = len(history.streams)
-        except (ValueError, TypeError) as error:
-            raise damaged(self._path, error) from None
+        stored_keys(self._db, self._path, history.streams)
         self._streams = len(history.streams)
         for id, stream, stop, first, last, crc, rows in self._db.execute(
             "SELECT * FROM live ORDER BY id"
         ):
-            verify(self._path, crc, b"%r" % stream, rows)
             try:
+                # Kernels trust their indexes, so only the very bytes that were written reach them.
+                if crc != sealed(checksum(rows), stream, stop, first, last)[-1]:
+                    raise ValueError("a checksum is wrong")
                 history.unpack(stream, rows)
-            except ValueError as error:
+            except (ValueError, TypeError) as error:
                 raise damaged(self._path, error) from None
             self._keep(id, stream, stop, (first, last))
         if sum(kept[-1][1] for kept in self._segments.values()) != items:
@@ -57,11 +52,12 @@ class LiveRows:
     def write(self, history: History, new: list[Segment], span: Span) -> list[Span]:
         """Store the decided block's rows, and delete the expired. Returns the spans set free."""
         fresh = islice(reversed(history.streams.items()), len(history.streams) - self._streams)
-        keys = [(number, encode(key).decode()) for key, number in fresh]
-        self._db.executemany("INSERT INTO streams VALUES (?, ?)", keys[::-1])
+        keys = [sealed(number, encode(key).decode()) for key, number in fresh]
+        self._db.executemany("INSERT INTO streams VALUES (?, ?, ?)", keys[::-1])
         self._streams = len(history.streams)
         added, expired, freed = [], [], []
         for stream, first, stop, crc, rows in new:
+            crc = sealed(crc, stream, stop, *span)[-1]
             added.append((self._last + 1, stream, stop, *span, crc, rows))
             self._keep(self._last + 1, stream, stop, span)
             kept = self._segments[stream]

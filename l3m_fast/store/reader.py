@@ -104,9 +104,7 @@ class StateReader:
                     self._index = Index(pruned)
                 if self._entered:
                     self._index.catch_up(self._db, self.path)
-                    query = "SELECT id, key FROM streams WHERE id >= ?"
-                    for number, key in self._db.execute(query, (len(self._keys),)):
-                        self._keys[msgspec.json.decode(key)] = number
+                    database.stored_keys(self._db, self.path, self._keys)
             yield
 
     def settings(self) -> Settings:

@@ -1,4 +1,4 @@
--- Format 1 of a state file. docs/state.md describes it.
+-- Format 1 of a state file. docs/state.md describes it. A last column `crc` covers its row.
 
 CREATE TABLE settings (
     json TEXT NOT NULL,
@@ -8,12 +8,14 @@ CREATE TABLE settings (
 CREATE TABLE totals (
     items INTEGER NOT NULL,  -- that ever entered, pruned or not
     pages INTEGER NOT NULL,  -- ever written
-    pruned INTEGER NOT NULL  -- pages deleted
+    pruned INTEGER NOT NULL, -- pages deleted
+    crc INTEGER NOT NULL
 );
 
 CREATE TABLE streams (
     id INTEGER PRIMARY KEY,
-    key TEXT NOT NULL        -- JSON
+    key TEXT NOT NULL,       -- JSON
+    crc INTEGER NOT NULL
 );
 
 -- The encoded rows of a run of one stream's live items, and the pages written with them.
@@ -23,7 +25,7 @@ CREATE TABLE live (
     stop INTEGER NOT NULL,   -- the position past its last item
     first_page INTEGER NOT NULL,
     last_page INTEGER NOT NULL,
-    crc INTEGER NOT NULL,
+    crc INTEGER NOT NULL,    -- of `rows`, then the other columns but `id`
     rows BLOB NOT NULL
 );
 
@@ -47,9 +49,11 @@ CREATE TABLE cursors (
     head BLOB NOT NULL,      -- digest of the first record
     records INTEGER NOT NULL,
     digest BLOB NOT NULL,
+    tail INTEGER NOT NULL,   -- characters in the last record, if it may have been half a line
     first_page INTEGER NOT NULL,
     last_page INTEGER NOT NULL,
-    alone INTEGER NOT NULL   -- the state held nothing but this file's records
+    alone INTEGER NOT NULL,  -- the state held nothing but this file's records
+    crc INTEGER NOT NULL
 );
 CREATE INDEX cursors_by_head ON cursors (head);
 
@@ -57,6 +61,7 @@ CREATE TABLE marks (
     source TEXT NOT NULL,
     name TEXT NOT NULL,
     value TEXT NOT NULL,     -- JSON
+    crc INTEGER NOT NULL,
     PRIMARY KEY (source, name)
 ) WITHOUT ROWID;
 

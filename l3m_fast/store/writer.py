@@ -2,10 +2,9 @@
 
 import os
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,15 +18,16 @@ from l3m_fast.records import Batch, Chunk
 from l3m_fast.results import Assignments
 from l3m_fast.settings import Settings
 from l3m_fast.store import database, pages
-from l3m_fast.store.cursors import Cursor, stored_prefix
+from l3m_fast.store.cursors import Cursor
 from l3m_fast.store.database import (
     MEMORY,
     StateError,
     checksum,
     reporting,
+    sealed,
     stored_settings,
     stored_totals,
-    verify,
+    unsealed,
 )
 from l3m_fast.store.live import LiveRows, Segment, Span, segments
 
@@ -46,7 +46,8 @@ class Store:
     def __init__(self, path: str, prune: bool) -> None:
         self.path, self._prune = path, prune
         self.settings: Settings | None = None
-        self.items = self._pages = 0
+        self.items = self._pages = self._pruned = 0
+        self._cursors_checked = False
         self._commit: Future[Any] | None = None
         if not path or os.path.isdir(path):
             raise StateError(f"the state must be a file, not {path!r}")
@@ -58,7 +59,7 @@ class Store:
             stack.callback(self.db.close)
             if not database.is_blank(self.db, path):
                 self.settings = stored_settings(self.db, path)
-                self.items, self._pages, _ = stored_totals(self.db, path)
+                self.items, self._pages, self._pruned = stored_totals(self.db, path)
             self.db.executescript(_FOR_SPEED)
             self._helper = ThreadPoolExecutor(1, "l3m-state")
             stack.callback(self._helper.shutdown)
@@ -94,7 +95,7 @@ class Store:
         with reporting(self.path):
             if self.settings is None:
                 database.begin_schema(self.db)
-        with self._transaction():
+        with self.transaction():
             # Records that were all refused bind the state to nothing.
             for table in ("cursors", "pages", "streams"):
                 self.db.execute(f"DELETE FROM {table}")
@@ -103,7 +104,7 @@ class Store:
 
     def reload(self, history: History) -> None:
         """Fill an empty history with all that has been written."""
-        with self._settled():
+        with self.settled():
             LiveRows(self.db, self.path).restore(history, self.items)
 
     def write(
@@ -130,11 +131,10 @@ class Store:
         places["time"], places["stream"] = batch.numbers[:, 0], history.row_streams(batch.size)
         columns = roles.columns(chunk, batch)
         made = list(pages.paginate(answers, places, columns, lambda: packed()[0], bool(cursor)))
-        with self._transaction():
+        with self.transaction():
             span = self._add_pages(made, cursor, chunk, answers)
             freed = self._live.write(history, packed()[1], span)
             self.items += int((places["cluster"] >= 0).sum())
-            self.db.execute("UPDATE totals SET items = ?", (self.items,))
             if self.items:
                 self._set(settings)
             if self._prune:
@@ -148,33 +148,39 @@ class Store:
         places = np.full(len(chunk), -1, pages.PLACE)
         places["time"] = np.nan
         none = b"", np.zeros(0, np.int64)
-        with self._transaction():
+        with self.transaction():
             made = pages.paginate(answers, places, [None] * len(pages.ROLES), lambda: none, True)
             self._add_pages(list(made), cursor, chunk, answers)
 
     def _mark(self, marks: Marks) -> None:
         """Add a source's facts to the open transaction."""
         facts = [(source, *fact) for source, some in marks.items() for fact in some.items()]
-        with self._transaction():
+        with self.transaction():
             self.db.executemany(
                 "DELETE FROM marks WHERE source = ? AND name = ?",
                 [fact[:2] for fact in facts if fact[2] is None],
             )
             self.db.executemany(
-                "INSERT OR REPLACE INTO marks VALUES (?, ?, CAST(? AS TEXT))",
-                [(*fact[:2], pages.encode(fact[2])) for fact in facts if fact[2] is not None],
+                "INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?)",
+                [
+                    sealed(*fact[:2], pages.encode(fact[2]).decode())
+                    for fact in facts
+                    if fact[2] is not None
+                ],
             )
 
     def marks(self, source: str) -> dict[str, Any]:
-        with self._settled():
-            rows = self.db.execute("SELECT name, value FROM marks WHERE source = ?", (source,))
-            return {name: msgspec.json.decode(value) for name, value in rows}
+        with self.settled():
+            rows = self.db.execute("SELECT * FROM marks WHERE source = ?", (source,))
+            return {
+                name: msgspec.json.decode(value) for _, name, value in unsealed(self.path, rows)
+            }
 
     def commit(self, marks: Marks | None = None) -> None:
         """End the open transaction."""
         if marks:
             self._mark(marks)
-        with self._settled():
+        with self.settled():
             self.db.commit()
 
     def commit_behind(self) -> None:
@@ -192,50 +198,19 @@ class Store:
                 self._commit.result()
                 self._commit = None
 
-    def resume(
-        self, first: Chunk, read: Callable[[], Iterator[Chunk]]
-    ) -> tuple[list[Cursor], Cursor]:
-        """The runs that read a prefix of a file, and the cursor that goes on from them."""
-        with self._settled():
-            chain = stored_prefix(self.db, first, read)
-        if not chain:
-            return [], Cursor(alone=True)
-        return chain, replace(chain[-1], id=None, parent=chain[-1].id)
-
-    def replay(self, chain: list[Cursor]) -> Iterator[tuple[int, list[Any]]]:
-        """The stored answers of a prefix, each after its record's number; pruned ones lack."""
-        for cursor in chain:
-            page = cursor.first_page - 1
-            while True:
-                with self._settled():
-                    row = self.db.execute(
-                        "SELECT id, record, crc, CAST(answers AS BLOB), reasons FROM pages "
-                        "WHERE id > ? AND id <= ? AND cursor = ? ORDER BY id LIMIT 1",
-                        (page, cursor.last_page, cursor.id),
-                    ).fetchone()
-                if row is None:
-                    break
-                page, record = row[:2]
-                verify(self.path, *row[2:])
-                numbers = range(record, cursor.records)
-                yield from zip(numbers, msgspec.json.decode(row[3]), strict=False)
-
-    def has_pruned(self, chain: list[Cursor]) -> bool:
-        """Whether any of a prefix's answers is gone."""
-        query = "SELECT count(*) FROM pages WHERE id BETWEEN ? AND ?"
-        with self._settled():
-            return any(
-                self.db.execute(query, (c.first_page, c.last_page)).fetchone()[0]
-                <= c.last_page - c.first_page
-                for c in chain
-            )
+    def check_cursors(self) -> None:
+        """A cursor that its index has lost would let a file be counted again."""
+        if not self._cursors_checked:
+            if self.db.execute("PRAGMA integrity_check(cursors)").fetchall() != [("ok",)]:
+                raise database.damaged(self.path, "an index is wrong")
+            self._cursors_checked = True
 
     def close(self, finished: bool) -> None:
         """A finished run also prunes the answers that were kept for a replay, and older runs'."""
         try:
             if self._prune and finished:
                 edges = [0, *(page for span in sorted(self._live.held) for page in span), 1 << 62]
-                with self._transaction():
+                with self.transaction():
                     gaps = zip(edges[::2], edges[1::2], strict=True)
                     self._delete([(low + 1, high - 1) for low, high in gaps if high - low > 1], "1")
                 self.commit()
@@ -243,18 +218,26 @@ class Store:
             self._release()
 
     @contextmanager
-    def _settled(self) -> Iterator[None]:
+    def settled(self) -> Iterator[None]:
+        """For reading `db`, which no other thread is then using."""
         self.settle()
         with reporting(self.path):
             yield
 
     @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        with self._settled():
+    def transaction(self) -> Iterator[None]:
+        """Add to the open transaction, or open one. Only `commit` ends it."""
+        with self.settled():
             if not self.db.in_transaction:
                 self.db.execute("BEGIN IMMEDIATE")
+            before = self.items, self._pages, self._pruned
             try:
                 yield
+                if (totals := (self.items, self._pages, self._pruned)) != before:
+                    self.db.execute(
+                        "UPDATE totals SET (items, pages, pruned, crc) = (?, ?, ?, ?)",
+                        sealed(*totals),
+                    )
             except BaseException:
                 self.db.rollback()
                 raise
@@ -277,9 +260,7 @@ class Store:
             cursor.advance(chunk, answers.errors)
             cursor.first_page = first if cursor.id is None else cursor.first_page
             cursor.last_page = self._pages
-            cursor.id = self.db.execute(
-                "INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?, ?, ?, ?, ?)", cursor.row()
-            ).lastrowid
+            cursor.save(self.db)
         self.db.executemany(
             "INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT))",
             [
@@ -287,10 +268,9 @@ class Store:
                 for at, page in enumerate(made)
             ],
         )
-        self.db.execute("UPDATE totals SET pages = ?", (self._pages,))
         return first, self._pages
 
     def _delete(self, spans: list[Span], condition: str) -> None:
         query = f"DELETE FROM pages WHERE id BETWEEN ? AND ? AND {condition}"
-        if spans and (count := self.db.executemany(query, spans).rowcount):
-            self.db.execute("UPDATE totals SET pruned = pruned + ?", (count,))
+        if spans:
+            self._pruned += self.db.executemany(query, spans).rowcount

@@ -139,10 +139,14 @@ def test_a_newer_format_is_refused(stored):
     [
         "UPDATE live SET rows = substr(rows, 2)",
         "UPDATE live SET stream = 5",
+        "UPDATE live SET rows = CAST(rows AS TEXT)",
+        "UPDATE live SET last_page = 0",
+        "UPDATE streams SET key = '\"other\"'",
         "UPDATE settings SET json = replace(json, 'room', 'roam')",
         "DELETE FROM live",
         "DELETE FROM streams",
         "DELETE FROM totals",
+        "UPDATE totals SET pages = 0",
         "DROP TABLE live",
         "cut",
     ],
@@ -150,6 +154,22 @@ def test_a_newer_format_is_refused(stored):
 def test_a_damaged_file_is_refused(stored, harm):
     STATE.write_bytes(STATE.read_bytes()[:40_000]) if harm == "cut" else sql(harm)
     assert_refused("damaged")
+
+
+def test_a_damaged_cursor_or_mark_is_never_followed():
+    def read():
+        return iter([Chunk(["fog"])])
+
+    with Clusterer(state=STATE) as feed:
+        list(feed.add_file(read))
+        feed.add_chunk(Chunk(), {"topic": {"offset": 5}})
+    sql("UPDATE cursors SET records = 2")
+    sql("UPDATE marks SET value = '7'")
+    with Clusterer(state=STATE) as feed:
+        with pytest.raises(StateError, match="damaged"):
+            list(feed.add_file(read))
+        with pytest.raises(StateError, match="damaged"):
+            feed.marks("topic")
 
 
 def test_a_damaged_answer_is_never_shown(stored):

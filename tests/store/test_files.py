@@ -77,6 +77,30 @@ def test_a_line_that_was_half_written_counts_once_it_is_whole():
     assert stored() == 700
 
 
+@pytest.mark.parametrize("options", [[], ["--window", "50", "--prune"]])
+@pytest.mark.parametrize("name", ["a.csv", "a.txt"])
+def test_half_a_line_that_is_a_good_record_does_not_make_the_grown_file_new(name, options):
+    lines = [f"{text}\n" if name == "a.txt" else f"1,{text}\n" for text in TEXTS]
+    header = "" if name == "a.txt" else "room,text\n"
+    for halves, (count, cut) in enumerate([(291, 9), (291, 5), (400, 5), (700, 0)]):
+        Path(name).write_text(header + "".join(lines[:count])[: -cut or None])
+        given = run(name, *STATE, *options).stdout
+        assert stored() == count + halves
+        again = run(name, *STATE).stdout
+        assert stored() == count + halves
+        if options:
+            assert set(again.splitlines()) <= set(given.splitlines())
+        else:
+            assert again == given and len(given.splitlines()) == count
+
+
+def test_a_line_that_other_lines_followed_was_not_half_written():
+    for text, total in ("a\nb", 2), ("a\nb\nc", 3), ("a\nbb", 5), ("a\nb\nc", 5), ("a\nb\nd", 6):
+        Path("a.txt").write_text(text)
+        assert len(run("a.txt", *STATE).stdout.splitlines()) == text.count("\n") + 1
+        assert stored() == total
+
+
 @pytest.mark.parametrize("changed", [0, 350, 699])
 def test_a_file_that_differs_anywhere_is_new_input(changed):
     first = run(write("a.jsonl", 700), *STATE).stdout
