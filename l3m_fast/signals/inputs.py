@@ -54,13 +54,14 @@ def words() -> Callable[[str | None], int]:
 
 
 def _terminated(cells: Sequence[str | None]) -> bytes:
-    """Each cell in normal form and UTF-8, followed by a zero byte."""
+    """Each cell in normal form and UTF-8, followed by a zero byte. Blank space is no text."""
     try:
         joined = "\0".join(cells)  # type: ignore[arg-type]
     except TypeError:
         joined = "\0".join([cell or "" for cell in cells])
-    if joined.count("\0") >= len(cells):
-        joined = "\0".join([(cell or "").replace("\0", " ") for cell in cells])
+    if joined.count("\0") >= len(cells) or any(map(str.isspace, filter(None, cells))):
+        spaced = ((cell or "").replace("\0", " ") for cell in cells)
+        joined = "\0".join(["" if cell.isspace() else cell for cell in spaced])
     if joined.isascii():
         return joined.encode() + b"\0"
     parts = [(c if c.isascii() else normalize("NFKC", c)).encode() for c in joined.split("\0")]

@@ -112,3 +112,9 @@ def test_all_the_news_sets_as_one_stream_keep_their_stories():
     clusters = Clusterer().add_many([record for _, record in sets]).cluster
     assert np.bincount(clusters).max() < 0.1 * len(sets)
     assert metrics.b3(labels, clusters).f1 > 0.8
+
+
+def test_blank_texts_are_empty_and_no_copies_of_one_another():
+    texts, feed = [" ", " ", "\n", "\n", "\u00a0", "\u00a0"], Clusterer("news")
+    assert feed.add_many(texts).new.all()
+    assert all(feed.add(text).new for text in texts)
