@@ -11,14 +11,14 @@ from l3m_fast.records import columns, times, values, vectors
 from l3m_fast.records.batch import Batch, Id, Wants
 from l3m_fast.records.chunk import Chunk
 from l3m_fast.records.columns import Converter, absent
-from l3m_fast.records.names import Path, follow, paths
+from l3m_fast.records.names import Path, fold, follow, paths
 from l3m_fast.records.tables import Column
 from l3m_fast.records.view import View, as_record
 
 Record = tuple[Id | None, Id | None, list[str | None], list[float], NDArray[np.float32] | None]
 
-# A slot's index, where its value lies, its converter, and: is it a fallback, is it a string?
-_Step = tuple[int, str, Path, Converter, bool, bool]
+# A slot's index, where its value lies, its converter, is it a fallback, is it a string, its day.
+_Step = tuple[int, str, Path, Converter, bool, bool, str | None]
 
 _MAX_LAYOUTS = 256
 _MAX_LISTED = 20
@@ -40,6 +40,12 @@ class _Slot(NamedTuple):
 
 def _string_slot(name: str, convert: Converter) -> _Slot:
     return _Slot(name, convert, lambda raw: raw if columns.unchanged(raw, convert) else None)
+
+
+def _day_field(slot: _Slot, path: Path, names: Collection[Any]) -> str | None:
+    """The field with the date, where `path` may hold just a time of day."""
+    days = paths("date", names, {}) if slot.uniform is times.uniform_seconds else []
+    return days[0][0] if days and fold(path[-1]) == "time" else None
 
 
 class Fields:
@@ -131,10 +137,12 @@ class Fields:
         layout = self._layouts.get(tuple(record)) or self._layout(tuple(record))
         found = self._blank.copy()
         try:
-            for at, name, steps, convert, is_fallback, is_string in layout:
+            for at, name, steps, convert, is_fallback, is_string, day in layout:
                 if is_fallback and not absent(found[at]):
                     continue
                 value = follow(record[name], steps) if steps else record[name]
+                if day is not None:
+                    value = times.on_day(value, record[day])
                 # Plain ASCII, the usual case, needs no call.
                 if (
                     is_string and type(value) is str and value.isascii() and 0 < len(value) < 4096
@@ -196,9 +204,8 @@ class Fields:
         layout = []
         for at, slot in enumerate(self._slots):
             for rank, path in enumerate(paths(slot.name, names, self.mapping)):
-                layout.append(
-                    (at, path[0], path[1:], slot.convert, rank > 0, at < self._strings.stop)
-                )
+                is_string, day = at < self._strings.stop, _day_field(slot, path, names)
+                layout.append((at, path[0], path[1:], slot.convert, rank > 0, is_string, day))
                 if not rank:
                     self._note(slot.name, path)
         if len(self._layouts) >= _MAX_LAYOUTS:
@@ -219,6 +226,8 @@ class Fields:
             if not rows:
                 break
             raw = view.column(path)
+            if isinstance(raw, list) and (day := _day_field(slot, path, view.names)):
+                raw = list(map(times.on_day, raw, view.column((day,))))
             if merged is not None:
                 raw = [raw[row] for row in rows]
             column = slot.uniform(raw)

@@ -3,7 +3,7 @@
 import math
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from typing import Any
 
@@ -21,7 +21,8 @@ _UNITS = ((1e11, 1.0), (1e14, 1e3), (1e17, 1e6), (1e20, 1e9))
 _from_iso = datetime.fromisoformat
 _LONGEST = 100
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?")
-_COMPACT = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d)(\d{6})?")
+_COMPACT = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))(\d{6})?")
+_CLOCK = re.compile(r"\s*\d\d?:\d\d(:\d\d(\.\d+)?)? ?[A-Za-z. ]{0,9}([-+][\d:]{2,5})?")
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
 # People mean "GMT+2" as two hours east; dateutil follows POSIX, where it is west.
 _OFFSET_PREFIX = re.compile(r"(?:GMT|UTC)(?=[-+]\d)|\(.*\)$|\[.*\]$")
@@ -58,6 +59,14 @@ def seconds(value: Any, order: str | None = None) -> float:
     if isinstance(value, bool | np.bool_) or not hasattr(value, "__float__"):
         raise wrong_type(value, "a time")
     return _from_epoch(number(value))
+
+
+def on_day(clock: Any, day: Any) -> Any:
+    """A time of day joined to the date beside it. Any other value stays as it is."""
+    is_clock = isinstance(clock, time) or (isinstance(clock, str) and _CLOCK.fullmatch(clock))
+    if not is_clock or missing(day) or not isinstance(day, str | date | np.datetime64):
+        return clock
+    return f"{day if isinstance(day, str) else str(day)[:10]} {clock}".strip()
 
 
 def uniform_seconds(column: Column) -> NDArray[np.float64] | None:

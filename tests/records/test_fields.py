@@ -2,7 +2,7 @@ import math
 import pickle
 import random
 from collections import OrderedDict, namedtuple
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, time
 
 import numpy as np
 import pytest
@@ -224,3 +224,20 @@ def test_any_record_reads_the_same_alone_and_in_any_chunk(seed):
     expected = by_one(Fields(key=key), items, BOTH)
     for size in (1, 3, 20):
         assert by_batch(Fields(key=key), items, BOTH, size) == expected
+
+
+@pytest.mark.parametrize(
+    ("day", "clock"),
+    [
+        ("2026-03-14", "15:30"),
+        ("14/03/2026", "3:30 PM"),
+        ("March 14, 2026", "16:30:00+01:00"),
+        (date(2026, 3, 14), time(15, 30)),
+        ("2020-01-01", "2026-03-14T15:30Z"),
+        ("2026-03-14T15:30Z", None),
+    ],
+)
+def test_a_time_of_day_is_joined_to_the_date_beside_it(day, clock):
+    record, wants = {"Date": day, "Time": clock}, Wants(numbers=("time",))
+    assert Fields().one(record, wants)[3] == [1773502200]
+    assert Fields().batch(Chunk([record]), wants).numbers.tolist() == [[1773502200]]

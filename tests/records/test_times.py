@@ -67,3 +67,7 @@ def test_an_ambiguous_date_names_the_option_that_settles_it():
 def test_what_is_no_whole_time_is_refused(value):
     with pytest.raises(ValueError, match=r"time|number"):
         seconds(value)
+
+
+def test_eight_digits_that_name_no_day_are_seconds():
+    assert seconds("19000800") == seconds(19000800)
