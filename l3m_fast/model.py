@@ -177,8 +177,9 @@ class Model(
 
     def settled(self, vectors: bool) -> "Model":
         """With any `cosine` signal made one on vectors, or else on text."""
-        if any(isinstance(signal, kinds.Given) for signal in self.signals):
-            raise ValueError("a 'given' signal reads pair features, not records: see train_pairs")
+        for number, signal in enumerate(self.signals, 1):
+            if isinstance(signal, kinds.Given):
+                raise ValueError(f"signal {number} is 'given', which only train_pairs reads")
         kind = kinds.Vector if vectors else kinds.Text
         signals = [
             kind(**structs.asdict(s)) if isinstance(s, kinds.Cosine) else s for s in self.signals

@@ -21,7 +21,7 @@ HELD_OUT = 0.2
 
 NO_LABELS = "no item has a label; add a 'label' field, or pick one with --field label=NAME"
 _NO_CORRECT = ", so there is no example of a correct link"
-NONE_NEAR = f"no two items within a window share a label{_NO_CORRECT}"
+NONE_NEAR = f"no two items within a window share a label, copies and blanks aside{_NO_CORRECT}"
 NO_WRONG = ", so there is no example of a wrong link"
 
 
