@@ -1,25 +1,24 @@
-"""The public object."""
+"""The public object: it takes items from any thread, and answers only what is committed."""
 
 import os
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from l3m_fast.distributed import hire
 from l3m_fast.distributed.ahead import answer_ahead
-from l3m_fast.history import History
 from l3m_fast.model import Model
-from l3m_fast.reading import EncoderLike, Reader
-from l3m_fast.records import Batch, Chunk, Fields, Wants, chunks
+from l3m_fast.reading import EncoderLike
+from l3m_fast.records import Chunk, Fields, chunks
 from l3m_fast.results import Assignment, Assignments
-from l3m_fast.settings import FUNCTION, ModelLike, Settings
-from l3m_fast.signals import kinds
+from l3m_fast.settings import ModelLike, Settings
+from l3m_fast.stages import Stages
 from l3m_fast.store.cursors import Cursor
 from l3m_fast.store.database import MEMORY
 from l3m_fast.store.files import Answered, Read, answer_file
-from l3m_fast.store.pages import Roles
 from l3m_fast.store.writer import Marks, Store
 from l3m_fast.window import Window, WindowLike
 
@@ -28,12 +27,20 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_ANY_CONTENT = Wants(("title", "text"), vector="vector", content=("title", "text", "vector"))
+_CLOSED = "this clusterer is closed"
 
 
 def cores() -> int:
     """The cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def warn_of(errors: dict[int, str], rows: int) -> None:
+    """Give the caller's caller one warning for all bad rows."""
+    if errors:
+        row, why = next(iter(errors.items()))
+        count = f"{len(errors)} of {rows} items"
+        warnings.warn(f"{count} were not clustered; the first, row {row}: {why}", stacklevel=3)
 
 
 class Clusterer:
@@ -81,38 +88,53 @@ class Clusterer:
         workers: int | None = None,
         client: Any = None,
     ) -> None:
-        if threads is not None and not (isinstance(threads, int) and threads >= 1):
+        if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
             raise ValueError(f"threads must be 1 or more, not {threads!r}")
         if prune and state is None:
             raise ValueError("there is nothing to prune without a state")
-        self.fields = Fields(fields, key, date_order)
-        self.model: Model | None = None
-        """The model in use, once the first good record has settled it."""
-        self.settings = Settings.given(
+        Fields(fields, key, date_order)  # bad ones fail before a state is opened
+        settings = Settings.given(
             model, window, fields, embed, key, date_order, sample, seed, granularity
         )
-        self._embed, self._threads = embed, min(threads or cores(), 256)
         self._lock = threading.RLock()
         self._unusable: str | None = None
         self._stored: StateReader | None = None
         self._team = team = hire(workers, client, threads, cores())
         self._store = store = None if state is None else Store(os.fspath(state), prune)
         with store.opening() if store else nullcontext(), team.opening() if team else nullcontext():
-            self.settings = store.agree(self.settings) if store else self.settings
-            self._begin()
-            if prune and self.settings.window_of(self.model or self._asked) == Window():
+            settings = store.agree(settings) if store else settings
+            self._stages = stages = Stages(
+                settings, embed, min(int(threads or cores()), 256), team, store
+            )
+            if prune and settings.window_of(stages.asked) == Window():
                 raise ValueError("pruning needs a window, such as 50000 or 7d")
             if team is not None:
                 team.vetted()
             if store is not None:
-                store.start(self.settings, self._history if self.model else None)
+                store.start(stages.settings, stages.history if stages.model else None)
+
+    @property
+    def model(self) -> Model | None:
+        """The model in use. If none was named, it is None until the first good record."""
+        return self._stages.model or (self._stages.asked if self.settings.model else None)
+
+    @property
+    def settings(self) -> Settings:
+        """Those given, or the stored ones."""
+        return self._stages.settings
+
+    @property
+    def fields(self) -> Fields:
+        """Where each role is read from."""
+        return self._stages.fields
 
     def add(self, item: Any) -> Assignment:
         """Cluster a mapping, a string or a 1-D array. A bad one raises ValueError."""
         with self._lock:
-            if self.model is not None and self._reader.encoder is None and self._store is None:
-                record = self.fields.one(item, self._reader.wants)
-                answer = self._guarded(self._history.add_one, *record)
+            stages = self._stages
+            if stages.model is not None and stages.reader.encoder is None and self._store is None:
+                record = stages.fields.one(item, stages.reader.wants)
+                answer = self._guarded(stages.history.add_one, *record)
             else:
                 answers = self.add_chunk(Chunk([item]))
                 answer = answers.errors[0] if answers.errors else answers[0]
@@ -123,10 +145,7 @@ class Clusterer:
     def add_many(self, items: Any) -> Assignments:
         """Cluster an iterable, data frame or 2-D array. Bad items get errors, and a warning."""
         answers = Assignments.concatenate([part for _, part in self._add_all(chunks(items))])
-        if answers.errors:
-            row, why = next(iter(answers.errors.items()))
-            count = f"{len(answers.errors)} of {len(answers)} items"
-            warnings.warn(f"{count} were not clustered; the first, row {row}: {why}", stacklevel=2)
+        warn_of(answers.errors, len(answers))
         return answers
 
     def add_chunk(
@@ -159,13 +178,16 @@ class Clusterer:
     def lookup(self, item: Any) -> Assignment:
         """Where `add` would put an item now, without adding it. The clock does not move."""
         with self._lock:
-            if self.model is None or not self._history.pipeline.seen:
+            stages = self._stages
+            if stages.model is None or not stages.history.pipeline.seen:
                 return self._guarded(self._twin).add(item)
             width = self.fields.width
-            batch = self._reader.batch(Chunk([item]))
+            batch = stages.reader.batch(Chunk([item]))
             if width is None:  # it has no vector to be compared with, and must not fix the width
                 self.fields.width = batch.vectors = None
-            errors = batch.errors or (answers := self._guarded(self._history.try_one, batch)).errors
+            errors = (
+                batch.errors or (answers := self._guarded(stages.history.try_one, batch)).errors
+            )
         if errors:
             raise ValueError(errors[0])
         return answers[0]
@@ -181,6 +203,8 @@ class Clusterer:
                     "a clusterer keeps no texts or reasons without a state: "
                     'give it state="feed.db", or state=":memory:"'
                 )
+            if self._unusable == _CLOSED:
+                raise ValueError(f"{_CLOSED}; StateReader(path) reads its state")
             if self._stored is None:
                 shared = (self._store.db, self._lock) if self._store.path == MEMORY else None
                 self._stored = StateReader(self._store.path, _shared=shared)
@@ -189,7 +213,7 @@ class Clusterer:
     def close(self, *, finished: bool = True) -> None:
         """Take no more items, and let go of the state. Only a `finished` run prunes its files."""
         with self._lock:
-            sound, self._unusable = self._unusable is None, "this clusterer is closed"
+            sound, self._unusable = self._unusable is None, _CLOSED
             if self._stored is not None:
                 self._stored.close()
                 self._stored = None
@@ -214,54 +238,6 @@ class Clusterer:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.RLock())
 
-    def _begin(self) -> None:
-        """Start a history under `settings`, unless the model waits for the first record."""
-        settings = self.settings
-        self.fields = Fields(settings.fields, settings.key, settings.date_order)
-        self.fields.width = settings.width
-        if settings.embed == FUNCTION and self._embed is None:
-            raise ValueError("this state was made with a function as its encoder: give it as embed")
-        if self._embed is None:
-            self._embed = settings.embed
-        self._asked = settings.find_model("news" if self._embed is None else "news-embed")
-        adjusted = settings.adjusted(self._asked)  # bad settings fail now, not at the first record
-        if self._team is not None and settings.key is None:
-            self._team.check_shardable(adjusted)
-        waits = any(isinstance(signal, kinds.Cosine) for signal in self._asked.signals)
-        if self._embed is not None or (settings.model and not waits):
-            self._start(self._asked.settled(vectors=True))
-
-    def _twin(self) -> "Clusterer":
-        """One with the same settings, no items and no state."""
-        twin = Clusterer(threads=self._threads)
-        twin.settings = self.settings
-        twin._embed = self._reader.encoder if self.model else None
-        twin._begin()
-        return twin
-
-    def _start(self, settled: Model) -> None:
-        settings = self.settings
-        model = settings.adjusted(settled)
-        window, seed, keyed = (
-            settings.window_of(model),
-            settings.seed or 0,
-            settings.key is not None,
-        )
-        if self._team is None:
-            history = History(model, window, self._threads, seed)
-        else:
-            history = self._team.history(model, window, seed, keyed, self._store)
-        if self._embed is not None and history.inputs.vector is None:
-            raise ValueError(
-                f"the model {model.name!r} reads no vector, so it cannot use an encoder"
-            )
-        encoder = model.embed if self._embed is None else self._embed
-        self._reader = Reader(self.fields, history.inputs.wants, encoder, self._threads)
-        self._history, self.model, self.settings = history, model, settings.with_model(settled)
-        if self._store is not None:
-            history.keep_reasons()
-            self._roles = Roles(self.fields, self._reader.wants)
-
     def _add_all(self, chunks: Iterable[Chunk], cursor: Cursor | None = None) -> Answered:
         """With a state, a chunk is committed while the next is clustered, and answered then."""
         if self._store is None and self._team is not None:
@@ -283,10 +259,10 @@ class Clusterer:
 
     def _send(self, chunk: Chunk) -> Callable[[], Assignments]:
         with self._lock:
-            if self.model is None:
-                answers = self._add_chunk(chunk, None)
-                return lambda: answers
-            collect = self._guarded(self._history.send, self._reader.batch(chunk))
+            batch = self._stages.read(chunk)
+            if isinstance(batch, Assignments):
+                return lambda: batch
+            collect = self._guarded(self._stages.history.send, batch)
 
         def receive() -> Assignments:
             with self._lock:
@@ -295,27 +271,12 @@ class Clusterer:
         return receive
 
     def _add_chunk(self, chunk: Chunk, cursor: Cursor | None) -> Assignments:
-        if self.model is None:
-            kind = self.fields.first_kind(chunk)
-            if kind is None:
-                probe = Fields(self.fields.mapping, self.fields.key)
-                answers = Assignments.refused(len(chunk), probe.batch(chunk, _ANY_CONTENT).errors)
-                if self._store is not None and cursor is not None:
-                    self._guarded(self._store.write_refused, answers, cursor, chunk)
-                return answers
-            asked = self.settings.find_model("vectors" if kind == "vector" else "news")
-            self._start(asked.settled(kind == "vector"))
-        return self._guarded(self._add_batch, self._reader.batch(chunk), chunk, cursor)
+        return self._guarded(self._stages.add, self._stages.read(chunk), chunk, cursor)
 
-    def _add_batch(self, batch: Batch, chunk: Chunk, cursor: Cursor | None) -> Assignments:
-        answers = self._history.add_batch(batch)
-        if self._store is not None and batch.size:
-            if self.settings.width != self.fields.width:
-                self.settings = self.settings.replace(width=self.fields.width)
-            self._store.write(
-                self.settings, self._history, batch, answers, self._roles, cursor, chunk
-            )
-        return answers
+    def _twin(self) -> "Clusterer":
+        twin = Clusterer()
+        twin._stages = self._stages.twin()
+        return twin
 
     def _guarded(self, step: Callable[..., T], *arguments: Any) -> T:
         """Run a step that changes the history. One cut short must not lead to wrong answers."""

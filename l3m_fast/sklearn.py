@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from l3m_fast.clusterer import Clusterer
+from l3m_fast.clusterer import Clusterer, warn_of
 from l3m_fast.extras import require
 from l3m_fast.model import Model
 from l3m_fast.reading import EncoderLike
@@ -89,8 +89,16 @@ class StreamClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         """The cluster that each row would join if it came next, or -1. Nothing is added."""
         check_is_fitted(self, "clusterer_")
         rows = (row for part in self._parts(X, False) for row in _rows(part))
-        answers = map(self.clusterer_.lookup, rows)
-        return np.array([-1 if a.new and not a.repeat else a.cluster for a in answers], np.int64)
+        labels, errors = [], {}
+        for at, row in enumerate(rows):
+            try:
+                answer = self.clusterer_.lookup(row)
+                labels.append(-1 if answer.new and not answer.repeat else answer.cluster)
+            except ValueError as error:
+                labels.append(-1)
+                errors[at] = str(error)
+        warn_of(errors, len(labels))
+        return np.array(labels, np.int64)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

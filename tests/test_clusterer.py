@@ -210,3 +210,7 @@ def test_any_function_can_be_the_encoder():
 def test_bad_settings_are_refused_at_once(settings, message):
     with pytest.raises(ValueError, match=message):
         Clusterer(**settings)
+
+
+def test_a_named_model_is_known_before_the_first_item():
+    assert Clusterer(Model.threshold(0.6), threads=np.int64(1)).model == Model.threshold(0.6)

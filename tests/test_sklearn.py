@@ -90,3 +90,9 @@ def test_a_bad_record_is_labelled_as_noise_and_a_bad_setting_is_refused():
         StreamClustering("news", threshold=0.5).fit(TEXTS)
     with pytest.raises(ValueError, match="not one str"):
         StreamClustering().fit("a single text")
+
+
+def test_predict_labels_a_bad_record_as_fit_does():
+    stories = StreamClustering(threshold=0.5).fit(["red apple pie"])
+    with pytest.warns(UserWarning, match="1 of 2 items.*row 0"):
+        assert stories.predict([None, "red apple pie"]).tolist() == [-1, 0]

@@ -10,11 +10,10 @@ from l3m_fast.window import Window
 def warm_up(feed: Clusterer) -> None:
     """Rehearse the model on a scratch state; both that it may become, if it has had no item."""
     settings = feed.settings
-    models = [feed.model] if feed.model else []
-    for name in () if models else ("news", "vectors"):
-        models.append(settings.adjusted(settings.find_model(name).settled(name == "vectors")))
-    for model in models:
-        _rehearse(model.replace(embed=None), settings.window_of(model))
+    as_text = settings.find_model("news").settled(vectors=False)
+    as_vectors = settings.find_model("vectors").settled(vectors=True)
+    for model in [as_text] if as_text == as_vectors else [as_text, as_vectors]:
+        _rehearse(settings.adjusted(model).replace(embed=None), settings.window_of(model))
 
 
 def _rehearse(model: Model, window: Window) -> None:

@@ -13,6 +13,14 @@ from l3m_fast.store.pages import Item
 
 _FOR_TERMS = 1000
 """Characters of a text that its cluster's terms are taken from."""
+_FUNCTION_WORDS = frozenset(
+    """about after all also am an and any are as at be because been before being but by can could
+    did do does for from had has have he her here him his how if in into is it its just me more my
+    no not of off on or our out over said says she should so some than that the their them then
+    there these they this those to too until up was we were what when where which while why will
+    with would you your""".split()  # noqa: SIM905
+)
+"""A state of a few items cannot tell by its counts that these say nothing."""
 
 
 class Words:
@@ -50,4 +58,5 @@ def key_terms(inside: Counter[str], size: int, everywhere: Counter[str], total: 
     def weight(word: str) -> float:
         return inside[word] / size * math.log((total + 2) / (everywhere[word] + 1)) ** 2
 
-    return sorted((word for word in inside if len(word) > 1), key=weight, reverse=True)
+    words = (word for word in inside if len(word) > 1 and word not in _FUNCTION_WORDS)
+    return sorted(words, key=weight, reverse=True)

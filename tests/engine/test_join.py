@@ -36,7 +36,7 @@ def test_each_decision_is_that_of_a_naive_join(window):
         0,
     )
     words, vector = model.signals[:2]
-    block, first = feed._history.core.block, np.array(model.join.first)
+    block, first = feed._stages.history.core.block, np.array(model.join.first)
     block.keep_options = block.keep_features = True
     for i, item in enumerate(items):
         answer = feed.add(item)

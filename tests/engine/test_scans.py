@@ -54,7 +54,7 @@ def test_the_screen_settles_near_ties_at_the_threshold_exactly():
 def shortlists(model, items, **settings):
     feed = Clusterer(model, **settings)
     feed.add_many(items)
-    block, size = feed._history.core.block, model.join.shortlist
+    block, size = feed._stages.history.core.block, model.join.shortlist
     links = block.links.view().reshape(-1, size)
     return [row[:n].tolist() for row, n in zip(links, block.arrivals.view()["links"], strict=True)]
 

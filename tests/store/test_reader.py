@@ -145,3 +145,11 @@ def test_what_is_not_there_is_named(tmp_path):
     for arguments, message in [((0,), "split by 'room'"), ((0, "b"), "key 'b'"), ((9, "a"), "9")]:
         with pytest.raises(KeyError, match=message):
             feed.stored.cluster(*arguments)
+
+
+def test_key_terms_of_a_tiny_state_hold_no_function_words():
+    with Clusterer(state=":memory:") as feed:
+        feed.add("The rate is held by the bank")
+        assert feed.stored.cluster(0).terms == ["rate", "held", "bank"]
+    with pytest.raises(ValueError, match="is closed"):
+        feed.stored.totals()

@@ -85,7 +85,7 @@ def test_lookups_leave_nothing_behind():
     sizes = []
     for at in range(200):
         feed.lookup({"text": f"first{at}. A second sentence {at}.", "room": at if at % 2 else 0})
-        sizes.append(size_of(dump(feed._history.core.streams)))
+        sizes.append(size_of(dump(feed._stages.history.core.streams)))
     assert sizes[-1] == sizes[5]
 
 
