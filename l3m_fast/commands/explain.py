@@ -55,6 +55,8 @@ def _lines(why: "Explanation") -> Iterator[str]:
                 shown = "" if value is None else f"{value:,.{0 if value % 1 == 0 else 3}f}"
                 yield f"  {name:{width}}  {shown:>10}  {share:+8.3f}"
         yield f"  {'total':{width}}  {'':10}  {why.score:+8.3f}"
+        if why.rule == "join" and not why.copy:
+            yield "  A link's total only shortlists its cluster; the cluster's score decides."
     if why.terms:
         terms = ", ".join(f"{_printable(term)} {part:.3f}" for term, part in why.terms)
         yield f"\nShared terms, with their part of the cosine: {terms}"
