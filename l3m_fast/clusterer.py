@@ -29,6 +29,9 @@ T = TypeVar("T")
 
 _CLOSED = "this clusterer is closed"
 
+_KEYED_ROWS = 1 << 15
+"""Blocks this long bring several items of a key together, to share one read of its history."""
+
 
 def cores() -> int:
     """The cores that this process may use."""
@@ -144,7 +147,8 @@ class Clusterer:
 
     def add_many(self, items: Any) -> Assignments:
         """Cluster an iterable, data frame or 2-D array. Bad items get errors, and a warning."""
-        answers = Assignments.concatenate([part for _, part in self._add_all(chunks(items))])
+        blocks = chunks(items) if self.fields.key is None else chunks(items, _KEYED_ROWS)
+        answers = Assignments.concatenate([part for _, part in self._add_all(blocks)])
         warn_of(answers.errors, len(answers))
         return answers
 

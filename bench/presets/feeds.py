@@ -19,6 +19,8 @@ from l3m_fast.learn.training import labelled_reader
 from l3m_fast.records import Fields, chunks
 
 DAY = 86400
+_CAUTION = -0.25
+"""A wrong join misleads later decisions more than a wrong start does, so even odds do not join."""
 Feed = list[Record]
 Rng = np.random.Generator
 
@@ -137,4 +139,4 @@ def trained(
     model = joining.untrained(links, corpus, None)
     model = model.replace(join=model.to_dict()["join"] | sizes)
     model = joining.fit_join(model, corpus, rng, weights=weights, labelled=40_000)
-    return joining.calibrated(model, corpus)
+    return joining.calibrated(joining.shifted(model, _CAUTION), corpus)

@@ -27,22 +27,25 @@ def embedded(name: str, encoder: str, data: Path) -> Feed:
     return [record | {"vector": vector} for record, vector in pairs]
 
 
-def blobs(rng: Rng) -> Feed:
+def blobs(rng: Rng, count: int) -> Feed:
     """Gaussian clusters: few or many, tight or loose, even or not, and some far off centre."""
-    width = int(rng.choice([8, 16, 32, 64, 128, WIDTH, WIDTH]))
-    count = int(feeds.log_uniform(rng, 20, 2500))
-    clusters = int(feeds.log_uniform(rng, 1.5, min(count, width**2 / 4)))
-    shares = np.arange(1, clusters + 1) ** -rng.choice([0.0, 0.0, 1.0])
+    width = int(rng.choice([8, 16, 32, 64, 128, WIDTH, WIDTH] if count < 3000 else [64, 128, WIDTH]))
+    most = min(count, width**2 / 4)
+    clusters = int(feeds.log_uniform(rng, 1.5 if rng.random() < 0.6 else most / 10 + 1, most))
+    shares = np.arange(1, clusters + 1) ** -rng.choice([0.0, 0.0, 0.7, 1.0])
     labels = rng.choice(clusters, count, p=shares / shares.sum())
     if rng.random() < 0.15:
         labels.sort()
-    alike = 1 - feeds.log_uniform(rng, 0.005, min(0.55, width / 120))
-    rows = rng.normal(size=(clusters, width))[labels] + rng.normal(size=(count, width)) * np.sqrt(
-        1 / alike - 1
-    )
+    loosest = min(0.55, width / 150)
+    unlike = np.full(count, feeds.log_uniform(rng, 0.005, loosest) if rng.random() < 0.5 else rng.uniform(0, loosest))
+    style = rng.integers(3)
+    if style:  # looseness varies by cluster, or by item
+        unlike *= rng.uniform(0.2, 1, clusters)[labels] if style == 1 else rng.uniform(0.2, 1, count)
+    noise = rng.normal(size=(count, width)) * np.sqrt(unlike)[:, None]
+    rows = rng.normal(size=(clusters, width))[labels] * np.sqrt(1 - unlike)[:, None] + noise
     if rng.random() < 0.3 and clusters > 4:
         background = rng.uniform(0.2, 0.85)
-        rows += rng.normal(size=width) * np.sqrt(background / (1 - background) / alike)
+        rows += rng.normal(size=width) * np.sqrt(background / (1 - background))
     rows = np.pad(rows, ((0, 0), (0, WIDTH - width))).astype(np.float32)
     return [{"vector": row, "label": str(label)} for row, label in zip(rows, labels, strict=True)]
 
@@ -52,7 +55,9 @@ def build(data: Path) -> Model:
     for encoder in (MINILM, E5):
         sets = {name: embedded(name, encoder, data) for name in ENGLISH}
         pool += [(f"{encoder} {name}", feed) for name, feed in feeds.varied(sets, rng, 12_000)]
-    pool += [(f"blobs {at % 3}", blobs(rng)) for at in range(240)]
+    counts = [int(feeds.log_uniform(rng, 20, 2500)) for _ in range(200)]
+    pool += [(f"blobs {at % 3}", blobs(rng, count)) for at, count in enumerate(counts)]
+    pool += [("long blobs", blobs(rng, count)) for count in range(3000, 20_000, 1500)]
     links = Model.from_dict(LINKS)
     return feeds.trained(
         links, pool, rng, shortlist=16, candidates=4, share=0.01, floor=floor_at(links, 0.15)

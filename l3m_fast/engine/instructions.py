@@ -54,15 +54,16 @@ def load_word(typing: Any, address: Any) -> Any:
     return _simple(types.int64(types.int64), lambda b, address: load(b, address, I64))
 
 
-@instruction
-def prefetch(typing: Any, address: Any) -> Any:
-    """Start loading an address, so that many cache misses can overlap."""
-
+def _prefetcher(nearness: int) -> Any:
     def body(b: Any, address: Any) -> None:
         pointer = b.inttoptr(address, cgutils.voidptr_t)
-        call(b, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(3), I32(1))
+        call(b, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(nearness), I32(1))
 
-    return _simple(types.none(types.int64), body)
+    return instruction(lambda typing, address: _simple(types.none(types.int64), body))
+
+
+prefetch, prefetch_far = _prefetcher(3), _prefetcher(2)
+"""Start loading an address into the first or second cache, so that misses can overlap."""
 
 
 @instruction
@@ -131,11 +132,11 @@ def dot(typing: Any, left: Any, right: Any, width: Any) -> Any:
 
 
 @instruction
-def dots(typing: Any, left: Any, right: Any, width: Any, out: Any) -> Any:
-    """`dot` for four adjacent rows by four, as sixteen float64 at `out`."""
+def dots(typing: Any, left: Any, right: Any, width: Any, out: Any, stride: Any) -> Any:
+    """`dot` for four adjacent rows by four, as four rows of float64 at `out`, `stride` bytes apart."""
 
-    def body(b: Any, left: Any, right: Any, width: Any, out: Any) -> None:
+    def body(b: Any, left: Any, right: Any, width: Any, out: Any, stride: Any) -> None:
         for at, result in enumerate(_dots(b, left, right, width, 4)):
-            store(b, result, out, 8 * at)
+            store(b, result, b.add(out, b.mul(stride, I64(at // 4))), 8 * (at % 4))
 
-    return _simple(types.none(*[types.int64] * 4), body)
+    return _simple(types.none(*[types.int64] * 5), body)

@@ -143,8 +143,13 @@ def _dtype(field: Any) -> np.dtype[Any]:
     )
 
 
+@cache
+def _c_type(field: Any) -> Any:
+    return np.ctypeslib.as_ctypes_type(as_dtype(field))
+
+
 def _cell(field: Any, address: int) -> Any:
-    return np.ctypeslib.as_ctypes_type(as_dtype(field)).from_address(address)
+    return _c_type(field).from_address(address)
 
 
 def _read(field: Any, address: int) -> Any:

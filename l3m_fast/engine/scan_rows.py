@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from l3m_fast.engine.block import COPY, FRESH, Block, Core, Scratch
-from l3m_fast.engine.instructions import dots
+from l3m_fast.engine.instructions import bits_of, dots, float_of
 from l3m_fast.engine.jit import entry, kernel
 from l3m_fast.engine.memory import Vec
 from l3m_fast.engine.numeric import exp, inverse
@@ -86,16 +86,18 @@ def _vector_rows(core: Core, work: Scratch, index: int, count: int, start: int, 
     products.stretch(16 * quads)
     for quad in range(quads):
         rows = dense.rows.address((shared + 4 * quad) * width)
-        dots(dense.rows.address(i * width), rows, width, products.address(16 * quad))
+        dots(dense.rows.address(i * width), rows, width, products.address(4 * quad), 32 * quads)
     for member in range(count):
         low = stream.items[i + member].first - stream.base
         at, square = block.arrivals[index + member].scores - low, dense.squares[i + member]
-        for j in range(max(start, low), min(stop, i + member)):
-            if shared <= j < shared + 4 * quads:
-                product = products[4 * ((j - shared & ~3) + member) + (j - shared & 3)]
-                block.scores[at + j] = normalised(product, square, dense.squares[j])
-            else:
-                block.scores[at + j] = cosine(dense, width, i + member, j)
+        for place in range(4 * quads):
+            product, j = products[4 * quads * member + place], shared + place
+            block.scores[at + j] = normalised(product, square, dense.squares[j])
+        end = min(stop, i + member)
+        for j in range(max(start, low), min(shared, end)):
+            block.scores[at + j] = cosine(dense, width, i + member, j)
+        for j in range(shared + 4 * quads, end):
+            block.scores[at + j] = cosine(dense, width, i + member, j)
 
 
 @entry
@@ -114,10 +116,17 @@ def vector_rows(core: Core, thread: int, start: int, stop: int) -> None:
 
 
 @kernel
+def _ordered(bits: int) -> int:
+    return bits ^ bits >> 63 & 0x7FFFFFFFFFFFFFFF
+
+
+@kernel
 def top_of(row: Vec[float], start: int, stop: int, top: float) -> float:
+    """Compares the floats as integers of the same order, which vectorises."""
+    best = _ordered(bits_of(top))
     for at in range(start, stop):
-        top = row[at] if row[at] > top else top
-    return top
+        best = max(best, _ordered(bits_of(row[at])))
+    return float(float_of(_ordered(best)))
 
 
 @entry

@@ -7,7 +7,7 @@ import numpy as np
 from l3m_fast.engine.block import FRESH, Core, Scratch
 from l3m_fast.engine.instructions import prefetch
 from l3m_fast.engine.jit import entry, kernel
-from l3m_fast.engine.shortlist import lowest_cosine, offer_between, offer_range, settle, upper_part
+from l3m_fast.engine.shortlist import lowest_cosine, offer_between, offer_range, settle, unbeatable, upper_part
 from l3m_fast.engine.signals import refocus, text_cosine
 from l3m_fast.engine.stream import UNIT, Terms
 from l3m_fast.engine.table import start_of
@@ -25,6 +25,9 @@ _SKIPPED = 0.6
 _LEADERS = 64
 """Items fall into this many classes by their index, and each class's best so far is kept."""
 
+_LEADING = 200
+"""Postings of long lists after which the leaders are good enough, and no longer kept up."""
+
 _TAKEN = -(2**31)
 """Marks a scored item's product. No sum of further terms lifts it to 0."""
 
@@ -36,28 +39,32 @@ def open_dots(work: Scratch, count: int) -> None:
         work.dots.resize(count)
     work.ends.stretch(0)
     work.sums.stretch(0)
-    work.sums.resize(_LEADERS)
+    work.sums.resize(_LEADERS + 1)
 
 
 @kernel
 def accumulate(text: Terms, work: Scratch, at: int, low: int, high: int) -> None:
     """Add the row entry `at` times each posting from `low` up to `high` into `work.dots`.
 
-    `work.ends` notes the postings read, and `work.sums` the leaders, as product * 2**32 + item.
+    `work.ends` notes the postings read, and `work.sums` the leaders, as product * 2**32 + item,
+    and then how many postings of long lists were read.
     """
     term, weight = int(text.terms[at]), int(text.weights[at])
     if term >= len(text.postings):
         return
     postings, dots, leaders = text.postings[term], work.dots, work.sums
     start, stop = first_from(text, term, low), len(postings)
+    leading = leaders[_LEADERS] < _LEADING
     for index in range(start, len(postings)):
         item = int(postings[index].item)
         if item >= high:
             stop = index
             break
         product = dots[item] = np.int32(dots[item] + weight * postings[index].weight)
-        entry, leader = int(product) << 32 | item, leaders[item & _LEADERS - 1]
-        leaders[item & _LEADERS - 1] = entry if entry > leader else leader
+        if leading:
+            entry, leader = int(product) << 32 | item, leaders[item & _LEADERS - 1]
+            leaders[item & _LEADERS - 1] = entry if entry > leader else leader
+    leaders[_LEADERS] += stop - start if stop - start > _SHORT else 0
     work.ends.append(term)
     work.ends.append(start)
     work.ends.append(stop)
@@ -71,9 +78,10 @@ def _score_leaders(core: Core, work: Scratch, index: int, known: bool) -> None:
     pending.bounds.stretch(_LEADERS)
     needed = max(int(pending.cut * UNIT**2), 1)
     for at in range(_LEADERS):
-        pending.items[count] = leaders[at] & 0xFFFFFFFF
-        pending.bounds[count] = text_cosine(leaders[at] >> 32)
-        count += leaders[at] >> 32 >= needed
+        item = pending.items[count] = leaders[at] & 0xFFFFFFFF
+        product = int(work.dots[item]) if leaders[at] else 0
+        pending.bounds[count] = text_cosine(product)
+        count += product >= needed
         leaders[at] = 0
     pending.items.stretch(count)
     pending.bounds.stretch(count)
@@ -130,12 +138,13 @@ def _scan(core: Core, work: Scratch, index: int, text: Terms, low: int, high: in
     allowed, skipped = (_SKIPPED * pending.cut * UNIT) ** 2, 0.0
     allowed = allowed if unread > _WORTH * core.plan.shortlist and pending.cut > 0 else 0.0
     for place in range(len(long)):
-        at = long[place] & (1 << 40) - 1
-        square = float(text.weights[at]) ** 2
+        square = float(text.weights[long[place] & (1 << 40) - 1]) ** 2
         if skipped + square < allowed:
             skipped += square
-        else:
-            accumulate(text, work, at, low, high)
+            long[place] = -1
+    for place in range(len(long) - 1, -1, -1):
+        if long[place] >= 0:
+            accumulate(text, work, long[place] & (1 << 40) - 1, low, high)
     _score_leaders(core, work, index, skipped == 0)
     # Rounding up can lengthen a row of n terms by sqrt(n) / UNIT, far below this margin.
     _collect(text, work, 1.05 * math.sqrt(skipped) / UNIT)
@@ -154,6 +163,10 @@ def scan_text(core: Core, thread: int, start: int, stop: int) -> None:
         if arrival.state != FRESH or stream.blank[i]:
             continue
         low, high = stream.items[i].first - stream.base, arrival.high
+        if plan.shortlist == 1 and high > low:  # a run of copies needs no index
+            offer_range(core, work, index, high - 1, high)
+            if unbeatable(core, index):
+                continue
         open_dots(work, high)
         work.pending[0].cut = lowest_cosine(core, index)
         _scan(core, work, index, stream.texts[plan.signals[plan.lead].left], low, high)

@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from l3m_fast.engine.block import FRESH, Core, Scratch
-from l3m_fast.engine.instructions import load_word, lowest_bit
+from l3m_fast.engine.instructions import load_word, lowest_bit, prefetch_far
 from l3m_fast.engine.jit import entry, kernel
 from l3m_fast.engine.screen import MARGIN, centre_square, groups_in, quantise, tile_address
-from l3m_fast.engine.shortlist import lowest_cosine, offer_range, settle
+from l3m_fast.engine.shortlist import lowest_cosine, offer_range, settle, unbeatable
 from l3m_fast.engine.signals import refocus
 from l3m_fast.engine.stream import Stream
-from l3m_fast.engine.tile import OFFSET, QUERY_FACTS, TILE, bound_four, bound_one
+from l3m_fast.engine.tile import HEAD, OFFSET, QUERY_FACTS, TILE, bound_four, bound_one
 
 _BATCH = 128
 """Queries that share one pass over the tiles."""
@@ -23,12 +23,8 @@ _CREDIT = 48
 @kernel
 def _set_cut(core: Core, work: Scratch, index: int, slot: int) -> None:
     """The query's OFFSET fact becomes what a tile's bound must reach."""
-    plan, pending = core.plan, work.pending[slot]
-    arrival = core.block.arrivals[index]
-    if arrival.links == plan.shortlist and plan.linked == 1:
-        # Nothing beats a cosine of 1, and tiles are read from the latest back.
-        last = core.block.links[(index + 1) * plan.shortlist - 1]
-        pending.done = last.score >= plan.ceiling + plan.weights[plan.signals[0].offset]
+    pending = work.pending[slot]
+    pending.done = unbeatable(core, index)  # tiles are read from the latest back
     needed = math.inf if pending.done else pending.cut - work.floats[slot]
     work.facts[slot * QUERY_FACTS + OFFSET] = np.float32(needed)
 
@@ -88,9 +84,14 @@ def _scan(core: Core, work: Scratch, stream: Stream) -> None:
 
     low = stream.items[arrivals[order[0]].item].first - stream.base
     waiting = count
+    # While the groups read one tile, each fetches its share of the next.
+    lines = (HEAD // 64 + width) // len(credits) + 1 if count >= 32 else 0
     for tile in range((arrivals[order[count - 1]].high - 1) // TILE, low // TILE - 1, -1):
-        address = tile_address(screen, width, tile)
+        address, ahead = tile_address(screen, width, tile), tile_address(screen, width, tile - 1)
         for slot in range(0, count, 4):
+            for _ in range(lines):
+                prefetch_far(ahead)
+                ahead += 64
             size, credit = count - slot if count - slot < 4 else 4, credits[slot >> 2]
             depth = credit // _CREDIT if width >= 64 else 7
             hits = _bound(work, address, width, slot, size, depth)

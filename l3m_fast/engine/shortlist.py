@@ -88,6 +88,16 @@ def lowest_cosine(core: Core, index: int) -> float:
 
 
 @kernel
+def unbeatable(core: Core, index: int) -> bool:
+    """Whether no older link can enter: the cosine is the only signal, and all listed ones are 1."""
+    plan = core.plan
+    if plan.linked != 1 or core.block.arrivals[index].links < plan.shortlist:
+        return False
+    last = core.block.links[(index + 1) * plan.shortlist - 1]
+    return last.score >= plan.ceiling + plan.weights[plan.signals[0].offset]
+
+
+@kernel
 def upper_part(pending: Pending, wanted: int) -> float:
     """A bound that at least `wanted` of the pending links reach, and not many more."""
     if len(pending.items) <= wanted + (wanted >> 2):

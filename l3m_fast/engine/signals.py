@@ -23,6 +23,7 @@ from l3m_fast.engine.plan import (
     PRESENT,
     SAME,
     TABLE,
+    TEXT_COSINE,
     VECTOR_COSINE,
     Plan,
     Signal,
@@ -157,6 +158,9 @@ def measure(plan: Plan, stream: Stream, work: Scratch, i: int, count: int) -> No
         if index == plan.lead and len(pairs.known):
             for pair in range(size):
                 values[out + pair] = pairs.known[pair]
+        elif kind == TEXT_COSINE and index >= plan.linked and not plan.recent:
+            for pair in range(size):  # the centroids say all that these would, at less cost
+                values[out + pair] = 0
         elif kind <= OVERLAP:
             _text(signal, stream, work, i, out)
         elif kind == VECTOR_COSINE:

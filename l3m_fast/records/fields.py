@@ -82,6 +82,8 @@ class Fields:
 
     def first_kind(self, chunk: Chunk) -> Literal["vector", "text"] | None:
         """What the first good record holds, or None if there is no good record."""
+        if len(chunk) > 1 and (kind := self.first_kind(chunk.slice(0, 1))):
+            return kind
         probe = Fields(self.mapping, self.key)
         probe.width = self.width
         texts = ("title", "text")
