@@ -19,7 +19,7 @@ from l3m_fast.learn.training import labelled_reader
 from l3m_fast.records import Fields, chunks
 
 DAY = 86400
-_CAUTION = -0.25
+_CAUTION = -0.4
 """A wrong join misleads later decisions more than a wrong start does, so even odds do not join."""
 Feed = list[Record]
 Rng = np.random.Generator
@@ -43,8 +43,16 @@ def stories(feed: Feed) -> list[Feed]:
     return list(by_label.values())
 
 
+def some_days(records: Feed, rng: Rng) -> Feed:
+    """Of a long crawl, days well apart: its labels end every story at midnight."""
+    days = sorted({record["day"] for record in records})
+    kept = set(days[rng.integers(5) :: 5]) if len(days) > 20 else set(days)
+    return [record for record in records if record["day"] in kept]
+
+
 def cut(records: Feed, rng: Rng) -> Feed:
     """A stretch of a set, with some of its stories and some of each one's items."""
+    records = some_days(records, rng)
     if rng.random() < 0.5:
         size = int(log_uniform(rng, min(200, len(records) / 2), len(records)))
         start = rng.integers(len(records) - size + 1)
@@ -101,6 +109,7 @@ def varied(
                 "title": r.get("title"),
                 "text": r["text"],
                 "vector": r.get("vector"),
+                "day": r.get("time", "")[:10],
                 "label": f"{name}/{r['label']}",
             }
             for r in records
@@ -111,7 +120,7 @@ def varied(
     for name, records in plain.items():
         left = size
         while left > 0:
-            feed = restyle(cut(records, rng), rng) if left < size else records
+            feed = restyle(cut(records, rng), rng) if left < size else some_days(records, rng)
             left -= max(min(len(feed), size // 12), 1)
             if rng.random() < 0.1:
                 others = [

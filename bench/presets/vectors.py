@@ -31,7 +31,7 @@ def blobs(rng: Rng, count: int) -> Feed:
     """Gaussian clusters: few or many, tight or loose, even or not, and some far off centre."""
     width = int(rng.choice([8, 16, 32, 64, 128, WIDTH, WIDTH] if count < 3000 else [64, 128, WIDTH]))
     most = min(count, width**2 / 4)
-    clusters = int(feeds.log_uniform(rng, 1.5 if rng.random() < 0.6 else most / 10 + 1, most))
+    clusters = int(feeds.log_uniform(rng, 1.5 if rng.random() < 0.6 and count < 3000 else most / 20 + 1, most))
     shares = np.arange(1, clusters + 1) ** -rng.choice([0.0, 0.0, 0.7, 1.0])
     labels = rng.choice(clusters, count, p=shares / shares.sum())
     if rng.random() < 0.15:
@@ -57,7 +57,7 @@ def build(data: Path) -> Model:
         pool += [(f"{encoder} {name}", feed) for name, feed in feeds.varied(sets, rng, 12_000)]
     counts = [int(feeds.log_uniform(rng, 20, 2500)) for _ in range(200)]
     pool += [(f"blobs {at % 3}", blobs(rng, count)) for at, count in enumerate(counts)]
-    pool += [("long blobs", blobs(rng, count)) for count in range(3000, 20_000, 1500)]
+    pool += [(f"long blobs {n % 2}", blobs(rng, 3000 + 800 * n)) for n in range(18)]
     links = Model.from_dict(LINKS)
     return feeds.trained(
         links, pool, rng, shortlist=16, candidates=4, share=0.01, floor=floor_at(links, 0.15)
