@@ -41,6 +41,10 @@ def terms(item, bag):
     return [word.lower() for word in words[: bag.limit]]
 
 
+def unseen(term, bag):
+    return 0 if bag.terms == "chars" else min(max(5 - len(term), 0), 3)
+
+
 def rows(items, firsts, bag):
     """Each item's whole-number TF-IDF weights, and their length before scaling."""
     bags, found = [Counter(terms(item, bag)) for item in items], []
@@ -48,7 +52,8 @@ def rows(items, firsts, bag):
         live = bags[firsts[i] : i]
         top = math.log(len(live) + PRIOR)
         row = {
-            term: (1 + math.log(tf)) * (top - math.log(1 + sum(term in other for other in live)))
+            term: (1 + math.log(tf))
+            * (top - math.log(1 + unseen(term, bag) + sum(term in other for other in live)))
             for term, tf in counts.items()
         }
         norm = math.hypot(*row.values())

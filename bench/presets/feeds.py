@@ -67,7 +67,7 @@ def cut(records: Feed, rng: Rng) -> Feed:
             ]
             kept |= {id(story[at]) for at in rng.permutation(len(story))[: int(size)]}
     feed = [record for record in records if id(record) in kept]
-    return feed[: int(log_uniform(rng, 10, 200))] if rng.random() < 0.35 else feed
+    return feed[: int(log_uniform(rng, 4, 200))] if rng.random() < 0.35 else feed
 
 
 def mixed(feeds: Sequence[Feed]) -> Feed:

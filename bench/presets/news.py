@@ -53,7 +53,30 @@ def restyled(feed: Feed, rng: Rng) -> Feed:
     return longer
 
 
+def generated(rng: Rng, count: int) -> Feed:
+    """Made-up words: each story's own, among common ones. These feeds can be long and sparse."""
+    letters = rng.integers(97, 123, (40_000, 9), np.uint8)
+    sizes = np.minimum(2 + np.log(np.arange(1, 40_001)) / 1.5, rng.integers(4, 10, 40_000)).astype(
+        int
+    )
+    words = [row[:size].tobytes().decode() for row, size in zip(letters, sizes, strict=True)]
+    own = int(feeds.log_uniform(rng, 3, 12 if count > 2000 else 80))
+    common = int(own * rng.uniform(0.2, 2.5))
+    stories = max(int(count / feeds.log_uniform(rng, 1, 30)), 2)
+    topics = rng.integers(100, len(words), (stories, int(own * rng.uniform(1.2, 2))))
+    feed = []
+    for story in rng.integers(stories, size=count):
+        picks = [
+            *rng.permutation(topics[story])[:own],
+            *(len(words) ** rng.random(common) - 1).astype(int),
+        ]
+        feed.append({"text": " ".join(words[at] for at in picks), "label": str(story)})
+    return feed
+
+
 def build(data: Path, sets: Sequence[str] = NEWS_SETS) -> Model:
     rng = np.random.default_rng(0)
     pool = feeds.varied({name: load(name, "train", data) for name in sets}, rng, 25_000, restyled)
+    counts = [int(feeds.log_uniform(rng, 5, 2000)) for _ in range(60)]
+    pool += [("generated", generated(rng, n)) for n in (*counts, *range(4000, 24_000, 3000))]
     return feeds.trained(Model.from_dict(LINKS), pool, rng, shortlist=24, candidates=4, share=0.04)

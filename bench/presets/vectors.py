@@ -29,18 +29,27 @@ def embedded(name: str, encoder: str, data: Path) -> Feed:
 
 def blobs(rng: Rng, count: int) -> Feed:
     """Gaussian clusters: few or many, tight or loose, even or not, and some far off centre."""
-    width = int(rng.choice([8, 16, 32, 64, 128, WIDTH, WIDTH] if count < 3000 else [64, 128, WIDTH]))
+    width = int(
+        rng.choice([8, 16, 32, 64, 128, WIDTH, WIDTH] if count < 3000 else [64, 128, WIDTH])
+    )
     most = min(count, width**2 / 4)
-    clusters = int(feeds.log_uniform(rng, 1.5 if rng.random() < 0.6 and count < 3000 else most / 20 + 1, most))
+    clusters = int(
+        feeds.log_uniform(rng, 1.5 if rng.random() < 0.6 and count < 3000 else most / 20 + 1, most)
+    )
     shares = np.arange(1, clusters + 1) ** -rng.choice([0.0, 0.0, 0.7, 1.0])
     labels = rng.choice(clusters, count, p=shares / shares.sum())
     if rng.random() < 0.15:
         labels.sort()
     loosest = min(0.55, width / 150)
-    unlike = np.full(count, feeds.log_uniform(rng, 0.005, loosest) if rng.random() < 0.5 else rng.uniform(0, loosest))
+    unlike = np.full(
+        count,
+        feeds.log_uniform(rng, 0.005, loosest) if rng.random() < 0.5 else rng.uniform(0, loosest),
+    )
     style = rng.integers(3)
     if style:  # looseness varies by cluster, or by item
-        unlike *= rng.uniform(0.2, 1, clusters)[labels] if style == 1 else rng.uniform(0.2, 1, count)
+        unlike *= (
+            rng.uniform(0.2, 1, clusters)[labels] if style == 1 else rng.uniform(0.2, 1, count)
+        )
     noise = rng.normal(size=(count, width)) * np.sqrt(unlike)[:, None]
     rows = rng.normal(size=(clusters, width))[labels] * np.sqrt(1 - unlike)[:, None] + noise
     if rng.random() < 0.3 and clusters > 4:

@@ -12,6 +12,7 @@ from functools import cache
 from l3m_fast.engine.admit import admit
 from l3m_fast.engine.block import Core
 from l3m_fast.engine.compact import compact
+from l3m_fast.engine.encode_text import encode_texts
 from l3m_fast.engine.jit import Floats, Ints, Vectors, entry
 from l3m_fast.engine.join import decide_join
 from l3m_fast.engine.lowering import release
@@ -21,7 +22,6 @@ from l3m_fast.engine.scan_rows import make_room, scan_all, scan_rows, vector_row
 from l3m_fast.engine.scan_text import scan_text
 from l3m_fast.engine.scan_vectors import scan_vectors
 from l3m_fast.engine.screen import update_screens
-from l3m_fast.engine.text import encode_texts
 from l3m_fast.engine.vectors import encode_vectors
 
 Scan = Callable[[Core, int, int, int], None]

@@ -7,7 +7,14 @@ import numpy as np
 from l3m_fast.engine.block import FRESH, Core, Scratch
 from l3m_fast.engine.instructions import prefetch
 from l3m_fast.engine.jit import entry, kernel
-from l3m_fast.engine.shortlist import lowest_cosine, offer_between, offer_range, settle, unbeatable, upper_part
+from l3m_fast.engine.shortlist import (
+    lowest_cosine,
+    offer_between,
+    offer_range,
+    settle,
+    unbeatable,
+    upper_part,
+)
 from l3m_fast.engine.signals import refocus, text_cosine
 from l3m_fast.engine.stream import UNIT, Terms
 from l3m_fast.engine.table import start_of

@@ -4,15 +4,14 @@ import numpy as np
 
 from l3m_fast.engine.instructions import prefetch
 from l3m_fast.engine.jit import kernel
-from l3m_fast.engine.letters import CAPITAL, IGNORED, STOP, UNSPACED
+from l3m_fast.engine.letters import CAPITAL, IGNORED, UNSPACED
 from l3m_fast.engine.memory import Vec
 from l3m_fast.engine.stream import Terms
 from l3m_fast.engine.table import ODD
 
 _GAP = 1
-
-SHORTEST_SENTENCE = 12
-"""Letters. Shorter stretches between stops are mostly abbreviations and numbers."""
+_SHORTNESS = 0b00_01_10_11_11_11
+"""Two bits for each length of word, from five letters down to none."""
 
 
 @kernel
@@ -20,24 +19,25 @@ def word_keys(codes: Vec[np.int32], start: int, stop: int, needed: int, keys: Ve
     """Append a key per word; in unspaced scripts, one per letter and per pair of letters.
 
     With `needed` CAPITAL rather than 0, only words that have a capital or a digit count.
+    A key's last two bits say how short the word is, from 0 to 3.
     """
     count = len(keys)
     keys.stretch(count + 2 * (stop - start) + 1)
-    word = previous = marks = 0
+    word = previous = marks = size = 0
     for at in range(start, stop):
         code = int(codes[at])
-        keys[count] = word
+        keys[count] = word & ~3 | _SHORTNESS >> 2 * min(size, 5) & 3
         wanted = (word != 0) & (marks & needed == needed)
         if code < UNSPACED:
             inside = -int(code > IGNORED)  # a mask, not a branch: word ends cannot be predicted
             count += wanted & ~inside
             word = (word ^ code & ~CAPITAL) * ODD & inside
-            marks, previous = (marks | code) & inside, 0
+            marks, size, previous = (marks | code) & inside, size + 1 & inside, 0
         else:
             count += wanted
-            keys[count], keys[count + 1] = code, previous << 32 | code
+            keys[count], keys[count + 1] = code << 2 | 2, previous << 32 | code << 2
             count += 0 if needed else 2 if previous else 1
-            word, marks, previous = 0, 0, code
+            word, marks, size, previous = 0, 0, 0, code
     keys.stretch(count)
 
 
@@ -64,25 +64,6 @@ def gram_keys(codes: Vec[np.int32], start: int, stop: int, limit: int, keys: Vec
         if count - first >= limit:
             break
     keys.stretch(count)
-
-
-@kernel
-def sentence_end(codes: Vec[np.int32], start: int, stop: int) -> int:
-    """Just past the first STOP from `start` on."""
-    while start < stop and codes[start] != STOP:
-        start += 1
-    return start + 1
-
-
-@kernel
-def sentence_key(codes: Vec[np.int32], start: int, stop: int) -> int:
-    """The key of the letters in a stretch, or 0 if they are too few."""
-    key = count = 0
-    for at in range(start, stop):
-        inside = -int(codes[at] > IGNORED)
-        key = (key ^ int(codes[at]) & ~CAPITAL & inside) * (ODD & inside | 1)
-        count -= inside
-    return key if count >= SHORTEST_SENTENCE else 0
 
 
 @kernel

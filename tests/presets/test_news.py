@@ -36,12 +36,14 @@ def test_a_small_feed_falls_into_its_stories(fields):
     assert b3([{name: item[name] for name in fields} for item in FEED]).f1 > 0.85
 
 
+@pytest.mark.parametrize("form", ["{text}{footer}", "{footer} {text}", "{bare} {plain}"])
 @pytest.mark.parametrize("publishers", [1, 4])
-def test_boilerplate_joins_no_articles(publishers):
-    items = [
-        item | {"text": item["text"] + FOOTER * (at % publishers == 0)}
-        for at, item in enumerate(FEED)
-    ]
+def test_boilerplate_joins_no_articles(publishers, form):
+    items, unpunctuated = [], FOOTER.replace(".", "")
+    for at, item in enumerate(FEED):
+        text = item["text"]
+        marked = form.format(text=text, bare=text.rstrip("."), footer=FOOTER, plain=unpunctuated)
+        items.append(item | {"text": text if at % publishers else marked})
     assert b3(items).precision >= b3(FEED).precision - 0.02
     assert b3(items).f1 > 0.8
 
