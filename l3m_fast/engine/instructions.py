@@ -133,7 +133,7 @@ def dot(typing: Any, left: Any, right: Any, width: Any) -> Any:
 
 @instruction
 def dots(typing: Any, left: Any, right: Any, width: Any, out: Any, stride: Any) -> Any:
-    """`dot` for four adjacent rows by four, as four rows of float64 at `out`, `stride` bytes apart."""
+    """`dot` for four adjacent rows by four, as float64 rows at `out`, `stride` bytes apart."""
 
     def body(b: Any, left: Any, right: Any, width: Any, out: Any, stride: Any) -> None:
         for at, result in enumerate(_dots(b, left, right, width, 4)):
