@@ -37,7 +37,7 @@ def terms(item, bag):
     if bag.terms == "capitals":
         words = [w for w in words if any(c.isupper() or c.isdigit() for c in w)]
     if bag.terms == "chars":
-        words = [f" {w} "[at : at + 4] for w in words for at in range(len(w) - 1)]
+        words = [f" {w} "[at : at + 4] for w in words if len(w) > 3 for at in range(len(w) - 1)]
     return [word.lower() for word in words[: bag.limit]]
 
 

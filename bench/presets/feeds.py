@@ -70,6 +70,16 @@ def cut(records: Feed, rng: Rng) -> Feed:
     return feed[: int(log_uniform(rng, 4, 200))] if rng.random() < 0.35 else feed
 
 
+def handful(records: Feed, rng: Rng) -> Feed:
+    """A few items of a few stories, too few to show which words are common."""
+    found = stories(records)
+    picked = [found[at] for at in rng.permutation(len(found))[: rng.integers(2, 9)]]
+    feed = [
+        story[at] for story in picked for at in rng.permutation(len(story))[: rng.integers(1, 4)]
+    ]
+    return [feed[at] for at in rng.permutation(len(feed))]
+
+
 def mixed(feeds: Sequence[Feed]) -> Feed:
     """Several feeds as one, each in its own order."""
     placed = [(at / len(feed), record) for feed in feeds for at, record in enumerate(feed)]
@@ -118,6 +128,7 @@ def varied(
     }
     feeds = []
     for name, records in plain.items():
+        feeds += [("handfuls", restyle(handful(records, rng), rng)) for _ in range(size // 100)]
         left = size
         while left > 0:
             feed = restyle(cut(records, rng), rng) if left < size else some_days(records, rng)
@@ -147,5 +158,5 @@ def trained(
     weights = (shares / np.bincount(names, shares * lengths)[names])[corpus.streams]
     model = joining.untrained(links, corpus, None)
     model = model.replace(join=model.to_dict()["join"] | sizes)
-    model = joining.fit_join(model, corpus, rng, weights=weights, labelled=40_000)
+    model = joining.fit_join(model, corpus, rng, weights=weights, labelled=60_000, units=128)
     return joining.calibrated(joining.shifted(model, _CAUTION), corpus)

@@ -10,6 +10,7 @@ from bench.presets import feeds
 from bench.presets.feeds import Feed, Rng
 from l3m_fast import Model
 
+PROSE = ("ecbplus", "vietnamese_mds")
 WORDS = {"kind": "text", "boilerplate": True}
 CHARS = {"kind": "text", "terms": "chars", "limit": 240, "link": False}
 CAPITALS = {"kind": "text", "terms": "capitals", "limit": 120, "link": False}
@@ -53,6 +54,19 @@ def restyled(feed: Feed, rng: Rng) -> Feed:
     return longer
 
 
+def clauses(records: Feed, rng: Rng) -> list[Feed]:
+    """Handfuls of short stretches of prose, whose function words headlines lack."""
+    found = []
+    for _ in range(300):
+        start, size = rng.integers(6), rng.integers(6, 20)
+        feed = [story[0] for story in feeds.stories(feeds.handful(records, rng))]
+        texts = [" ".join(record["text"].split()[start : start + size]) for record in feed]
+        found.append(
+            [{"text": text, "label": r["label"]} for text, r in zip(texts, feed, strict=True)]
+        )
+    return found
+
+
 def generated(rng: Rng, count: int) -> Feed:
     """Made-up words: each story's own, among common ones. These feeds can be long and sparse."""
     letters = rng.integers(97, 123, (40_000, 9), np.uint8)
@@ -76,7 +90,10 @@ def generated(rng: Rng, count: int) -> Feed:
 
 def build(data: Path, sets: Sequence[str] = NEWS_SETS) -> Model:
     rng = np.random.default_rng(0)
-    pool = feeds.varied({name: load(name, "train", data) for name in sets}, rng, 25_000, restyled)
+    loaded = {name: load(name, "train", data) for name in sets}
+    pool = feeds.varied(loaded, rng, 25_000, restyled)
+    prose = [records for name, records in loaded.items() if name in PROSE]
+    pool += [("clauses", feed) for records in prose for feed in clauses(records, rng)]
     counts = [int(feeds.log_uniform(rng, 5, 2000)) for _ in range(60)]
     pool += [("generated", generated(rng, n)) for n in (*counts, *range(4000, 24_000, 3000))]
     return feeds.trained(Model.from_dict(LINKS), pool, rng, shortlist=24, candidates=4, share=0.04)

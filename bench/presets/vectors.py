@@ -66,6 +66,7 @@ def build(data: Path) -> Model:
         pool += [(f"{encoder} {name}", feed) for name, feed in feeds.varied(sets, rng, 12_000)]
     counts = [int(feeds.log_uniform(rng, 20, 2500)) for _ in range(200)]
     pool += [(f"blobs {at % 3}", blobs(rng, count)) for at, count in enumerate(counts)]
+    pool += [("short blobs", blobs(rng, int(rng.integers(4, 30)))) for _ in range(1500)]
     pool += [(f"long blobs {n % 2}", blobs(rng, 3000 + 800 * n)) for n in range(18)]
     links = Model.from_dict(LINKS)
     return feeds.trained(

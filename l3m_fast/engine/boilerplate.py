@@ -53,7 +53,7 @@ def _share_in(text: Terms, keys: Vec[int], item: int, live: int, marks: Vec[np.i
 def _stretched(
     words: Terms, codes: Vec[np.int32], edge: int, limit: int, holder: int, work: Scratch
 ) -> int:
-    """Move a run's edge towards `limit`, over the words of its sentence that its holder also has."""
+    """Move a run's edge towards `limit`, over words of its sentence that its holder also has."""
     step, keys = 1 if limit > edge else -1, work.order
     for _ in range(_EDGE):
         if edge == limit or codes[edge - 1] == STOP:
@@ -74,7 +74,7 @@ def _piece(codes: Vec[np.int32], start: int, stop: int) -> tuple[int, int]:
     """The end of the piece that begins at `start`, and its key."""
     key = word = 0
     for at in range(start, stop):
-        code = codes[at] & ~CAPITAL
+        code = int(codes[at]) & ~CAPITAL
         inside = -int(code > IGNORED)
         if (code == STOP) | (word & ~inside & 0x7FFFFFFFFFFFFFFF > 0x6AAAAAAAAAAAAAAA):
             return at + 1, key
@@ -87,7 +87,7 @@ def _piece(codes: Vec[np.int32], start: int, stop: int) -> tuple[int, int]:
 def _find_runs(
     seen: Terms, codes: Vec[np.int32], start: int, stop: int, low: int, work: Scratch
 ) -> None:
-    """Put the pieces' keys in `work.sums`, and in `work.ends` each run's start and oldest holder."""
+    """Put the pieces' keys in `work.sums`, and in `work.ends` each run's start and holder."""
     keys, runs, at = work.sums, work.ends, start
     while at < stop:
         end, key = _piece(codes, at, stop)

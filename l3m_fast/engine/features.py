@@ -17,7 +17,7 @@ from l3m_fast.engine.vectors import background, whole_dot, whole_unit
 OF_CLUSTER = 10
 """Features of any candidate. Then come each listed signal's, in the plan's order."""
 
-OF_TEXT, OF_VECTOR = 14, 10
+OF_TEXT, OF_VECTOR = 14, 11
 """Further features of a cosine signal."""
 
 OF_RECENT = 2
@@ -108,6 +108,9 @@ def _of_vector(plan: Plan, stream: Stream, work: Scratch, i: int, at: int) -> No
     dense, out, level = stream.dense, work.features, background(plan, stream, i)
     live = stream.base + i - stream.items[i].first
     whole_unit(dense, plan.width, i, work.unit)
+    used = 0  # in few dimensions, a high cosine may be chance
+    for place in range(plan.width):
+        used += work.unit[place] != 0
     for index in range(len(work.candidates)):
         slot = work.candidates[index].slot
         size, centroid = stream.clusters[slot].size, dense.centroids[slot]
@@ -129,6 +132,7 @@ def _of_vector(plan: Plan, stream: Stream, work: Scratch, i: int, at: int) -> No
         out[at + 7] = np.float32(level)
         out[at + 8] = np.float32(rest)
         out[at + 9] = np.float32(octaves(1 + min(others, 64)))
+        out[at + 10] = np.float32(octaves(1 + min(used, 256)))
         at += plan.network.inputs
 
 

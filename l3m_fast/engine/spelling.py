@@ -34,7 +34,7 @@ def find_words(core: Core, text: bytes) -> None:
                     parcel.cuts.append(word)
             codes.stretch(0)
             if code >= UNSPACED:
-                for word in (code << 2 | 2, at, end):
+                for word in (code << 2 | 1, at, end):
                     parcel.cuts.append(word)
                 codes.append(np.int32(code))
             start, before = end, at

@@ -35,7 +35,7 @@ def word_keys(codes: Vec[np.int32], start: int, stop: int, needed: int, keys: Ve
             marks, size, previous = (marks | code) & inside, size + 1 & inside, 0
         else:
             count += wanted
-            keys[count], keys[count + 1] = code << 2 | 2, previous << 32 | code << 2
+            keys[count], keys[count + 1] = code << 2 | 1, previous << 32 | code << 2
             count += 0 if needed else 2 if previous else 1
             word, marks, size, previous = 0, 0, 0, code
     keys.stretch(count)
@@ -45,11 +45,12 @@ def word_keys(codes: Vec[np.int32], start: int, stop: int, needed: int, keys: Ve
 def gram_keys(codes: Vec[np.int32], start: int, stop: int, limit: int, keys: Vec[int]) -> None:
     """Append a key per four letters in a word, its two ends included, up to `limit` of them.
 
-    A letter of an unspaced script says about twice as much, and counts as two.
+    Words of under four letters are left out: most are function words, and the rest are whole
+    terms anyway. A letter of an unspaced script says about twice as much, and counts as two.
     """
     count = first = len(keys)
     keys.stretch(count + 2 * (stop - start) + 1)
-    window = _GAP
+    window, kept, size = _GAP, count, 0
     for at in range(start, stop):
         code = int(codes[at])
         inside = -int(code > IGNORED)
@@ -57,11 +58,14 @@ def gram_keys(codes: Vec[np.int32], start: int, stop: int, limit: int, keys: Vec
         keys[count] = window
         count += window >> 48 != 0
         window &= inside | 0xFFFF
+        count += kept - count & ~inside & size - 4 >> 63
+        kept += count - kept & ~inside
+        size = size + 1 + (code >= UNSPACED) & inside
         if code >= UNSPACED:
             window = window << 16 | code & 0xFFFF
             keys[count] = window
             count += window >> 48 != 0
-        if count - first >= limit:
+        if kept - first >= limit or count - first > limit + 2:
             break
     keys.stretch(count)
 

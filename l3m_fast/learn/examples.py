@@ -135,6 +135,10 @@ class Examples:
         tail.labels[~held[kept]] = -1
         return (self, self) if head.fault() or tail.fault() else (head, tail)
 
+    def from_first_label(self) -> "Examples":
+        """Without the context before the first labelled item, so that a tail starts cold."""
+        return self.pick(np.arange((self.labels >= 0).argmax(), len(self)))
+
     def thinned(self, copies: int, rng: np.random.Generator) -> "Examples":
         """These streams, and copies that lack some items and clusters, half of them shuffled."""
         parts = [np.arange(len(self))]

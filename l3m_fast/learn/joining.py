@@ -116,6 +116,7 @@ def fit_join(
     adapt: bool = False,
     rounds: int = ROUNDS,
     labelled: int | None = None,
+    units: int = 64,
     weights: NDArray[np.floating] | None = None,
     tick: Callable[[], object] = lambda: None,
 ) -> Model:
@@ -134,11 +135,18 @@ def fit_join(
         logged = [*(logged[-2:] if adapt or turn > 1 else []), choices(corpus, model, weights)]
         pooled = sum(logged[1:], logged[0])
         if len(pooled.candidates):
-            steps = int(np.clip(len(logged[-1].candidates) // 25, 300, 5000)) * (
+            steps = int(np.clip(len(logged[-1].candidates) // 25, 300, 8000)) * (
                 1 + (turn + 1 == rounds)
             )
             join = network.fit(
-                join, pooled, rng, steps=steps, warm=adapt or turn > 0, anchor=anchor, decay=decay
+                join,
+                pooled,
+                rng,
+                steps=steps,
+                warm=adapt or turn > 0,
+                anchor=anchor,
+                decay=decay,
+                units=units,
             )
         model = structs.replace(model, join=join)
         tick()

@@ -11,7 +11,6 @@ from l3m_fast.model import JoinScorer
 
 Array = NDArray[np.float32]
 
-_UNITS = 64
 _BATCH = 256
 
 
@@ -66,6 +65,7 @@ def fit(
     warm: bool,
     anchor: JoinScorer | None,
     decay: float,
+    units: int,
     rate: float = 4e-3,
 ) -> JoinScorer:
     """Adam on standardised inputs: from `start` if `warm`, and decaying towards `anchor`."""
@@ -76,14 +76,14 @@ def fit(
     mean, spread = sample.mean(axis=0), np.maximum(sample.std(axis=0), 0.03 * (high - low) + 1e-6)
 
     def standardised(scorer: JoinScorer) -> list[Array]:
-        units, second = np.array(scorer.first).T, np.array(scorer.second)
-        first = np.vstack([units[:-1] * spread[:, None], units[-1] + mean @ units[:-1]])
+        weights, second = np.array(scorer.first).T, np.array(scorer.second)
+        first = np.vstack([weights[:-1] * spread[:, None], weights[-1] + mean @ weights[:-1]])
         return [part.astype(np.float32) for part in (first, second[:-1], second[-1:])]
 
     if warm:
         layers = standardised(start)
     else:
-        shapes = ((len(mean) + 1, _UNITS), (_UNITS,), (1,))
+        shapes = ((len(mean) + 1, units), (units,), (1,))
         layers = [(rng.normal(size=shape) * 0.1).astype(np.float32) for shape in shapes]
     targets = [np.zeros_like(layer) for layer in layers] if anchor is None else standardised(anchor)
     table = np.ones((len(choices.features), len(mean) + 1), np.float32)
@@ -109,12 +109,12 @@ def fit(
             layer -= pace * moment[0] / (np.sqrt(moment[1]) + 1e-8)
             layer[abs(layer) < 1e-12] = 0  # subnormal numbers are very slow
 
-    units = layers[0][:-1] / spread[:, None]
-    units = np.vstack([units, layers[0][-1] - mean @ units])
+    first = layers[0][:-1] / spread[:, None]
+    first = np.vstack([first, layers[0][-1] - mean @ first])
     return structs.replace(
         start,
         low=rounded(low),
         high=rounded(high),
-        first=tuple(map(rounded, units.T)),
+        first=tuple(map(rounded, first.T)),
         second=rounded(np.concatenate(layers[1:])),
     )

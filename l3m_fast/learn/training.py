@@ -122,7 +122,7 @@ def train_examples(
             start, whole, head, corpus, seed, threads, lambda share: bar.update(int(1000 * share))
         )
         if method == "join":
-            best = tuner.join(gamma, passes)
+            best = tuner.join(held, gamma, passes)
         else:
             best = Search(method, gamma, passes, seed).best_of(tuner, held)
         if head is not whole:

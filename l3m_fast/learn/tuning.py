@@ -1,16 +1,15 @@
 """Choose a method's settings by the score on held-out streams."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import structs
 
 from l3m_fast.learn import joining
 from l3m_fast.learn.corpus import Corpus
 from l3m_fast.learn.examples import Examples
-from l3m_fast.learn.links import LinkFit
 from l3m_fast.model import Model
 
 PENALTIES = (1e-5, 1e-6, 1e-4, 1e-3)
@@ -19,7 +18,7 @@ PENALTIES = (1e-5, 1e-6, 1e-4, 1e-3)
 _JOIN_GAMMA = 0.4
 _JOIN_PAIRS = 5e7
 """A link scorer that only shortlists has learned enough after about this many pairs a pass."""
-_JOIN_ITEMS = 20_000
+_JOIN_ITEMS = 32_000
 """Fewer items than this are thinned into several streams, for the network to see more cases."""
 
 
@@ -54,63 +53,61 @@ class Tuner:
     progress: Callable[[float], object]
     """Takes the share of the work just done."""
 
-    def _fit(
-        self, corpus: Corpus, start: Model, method: str, gamma: float, penalty: float
-    ) -> LinkFit:
-        return corpus.fit(start, method, gamma, penalty)
+    def join(self, held: Examples, gamma: float | None, passes: int | None) -> Scored:
+        """Train afresh and, if there is a trained join scorer to start from, also adapt that.
 
-    def join(self, gamma: float | None, passes: int | None) -> Scored:
-        """Train afresh and, if there is a trained join scorer to start from, also adapt that."""
+        `held` is what `dev` was made from.
+        """
         rng, like = np.random.default_rng(self.seed), self.like
         adaptable = like.join is not None and gamma is None
         share = 1 / (2 + (1 + adaptable) * (joining.ROUNDS + 1))
         labelled = int((self.head.labels >= 0).sum())
 
-        def fitted(model: Model, corpus: Corpus, adapt: bool, rounds: int) -> Model:
+        def fitted(
+            model: Model, corpus: Corpus, adapt: bool, rounds: int = joining.ROUNDS
+        ) -> Model:
+            tick = partial(self.progress, share)
             return joining.fit_join(
-                model,
-                corpus,
-                rng,
-                adapt=adapt,
-                rounds=rounds,
-                labelled=labelled,
-                tick=lambda: self.progress(share),
+                model, corpus, rng, adapt=adapt, rounds=rounds, labelled=labelled, tick=tick
             )
 
         def tuned(model: Model, adapted: bool) -> Scored:
-            score, shift = best_shift(model, self.dev, 0.3)
+            score, shift = best_shift(model, judge, 0.25)
             self.progress(share)
             return Scored(score, model, {"shift": shift, "adapted": adapted})
 
-        corpus = self._varied(self.head, rng)
-        fit = self._fit(
-            corpus, like.untrained(), "l3m", _JOIN_GAMMA if gamma is None else gamma, PENALTIES[0]
-        )
-        pairs = np.minimum(corpus.arrivals()["item"], corpus.core.plan.window)[
-            corpus.labels >= 0
-        ].sum()
-        for _ in range(passes or 3):
-            fit.run(len(corpus), rng, min(1.0, _JOIN_PAIRS / max(pairs, 1)))
+        corpus, judge = self._varied(self.head, rng), self.dev
+        if judge.core.plan.content_only:
+            judge = self._varied(held.from_first_label(), rng)
+        fresh = joining.untrained(self._links(corpus, gamma, passes, rng), corpus, like.join)
         self.progress(share)
-        fresh = joining.untrained(fit.model(), corpus, like.join)
-        found = [tuned(fitted(fresh, corpus, False, joining.ROUNDS), False)]
+        found = [tuned(fitted(fresh, corpus, False), False)]
         if adaptable:
             # Listed first, it wins a tie: it also knows the data that its start was trained on.
-            found.insert(0, tuned(fitted(like, corpus, True, joining.ROUNDS), True))
-        score, model, settings = _best(found)
-        judged = joining.calibrated(joining.shifted(model, settings["shift"]), self.dev)
+            found.insert(0, tuned(fitted(like, corpus, True), True))
+        _, model, settings = max(found, key=lambda scored: scored.score)
+        model = joining.shifted(model, settings["shift"])
+        model = joining.calibrated(model, self.dev if self.head is self.whole else judge)
+        score = self.dev.score(model)
         if self.head is not self.whole:
-            model = fitted(model, self._varied(self.whole, rng), True, 1)
-        assert model.join is not None and judged.join is not None
-        model = structs.replace(
-            model, join=structs.replace(model.join, calibration=judged.join.calibration)
-        )
-        return Scored(score, joining.shifted(model, settings["shift"]), settings)
+            model = joining.shifted(model, -settings["shift"])
+            model = joining.shifted(
+                fitted(model, self._varied(self.whole, rng), True, 1), settings["shift"]
+            )
+        return Scored(score, model, settings)
+
+    def _links(
+        self, corpus: Corpus, gamma: float | None, passes: int | None, rng: np.random.Generator
+    ) -> Model:
+        gamma = _JOIN_GAMMA if gamma is None else gamma
+        fit = corpus.fit(self.like.untrained(), "l3m", gamma, PENALTIES[0])
+        reach = np.minimum(corpus.arrivals()["item"], corpus.core.plan.window)
+        share = min(1.0, _JOIN_PAIRS / max(reach[corpus.labels >= 0].sum(), 1))
+        for _ in range(passes or 3):
+            fit.run(len(corpus), rng, share)
+        return fit.model()
 
     def _varied(self, examples: Examples, rng: np.random.Generator) -> Corpus:
+        """One order of one stream is a small sample: a single early join can sway its score."""
         copies = min(_JOIN_ITEMS // len(examples), 30) if self.dev.core.plan.content_only else 1
         return Corpus(self.like, examples.thinned(max(copies, 1), rng), self.threads)
-
-
-def _best(found: Sequence[Scored]) -> Scored:
-    return max(found, key=lambda scored: scored.score)

@@ -58,6 +58,18 @@ def test_a_wire_story_under_another_headline_is_not_boilerplate():
     assert answers.cluster[-1] == 0
 
 
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["The storm is closing the bridge", "A rate of 4% is held by the bank"],
+        ["The mayor of the city is in the hospital", "The price of oil is in the news"],
+        ["Le maire de la ville est à la gare", "Le prix de la farine est en hausse"],
+    ],
+)
+def test_function_words_join_nothing_in_a_new_stream(texts):
+    assert Clusterer().add_many(texts).new.all()
+
+
 def test_a_story_over_three_days_stays_one_cluster():
     story = [item for item in FEED if item["label"] == max(LABELS, key=LABELS.count)]
     others = [item | {"time": 1.7e9} for item in FEED if item not in story]
