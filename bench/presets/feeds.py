@@ -67,6 +67,8 @@ def cut(records: Feed, rng: Rng) -> Feed:
             ]
             kept |= {id(story[at]) for at in rng.permutation(len(story))[: int(size)]}
     feed = [record for record in records if id(record) in kept]
+    if len(records) < 1000 and rng.random() < 0.7:  # or its one order would be learned by heart
+        feed = [feed[at] for at in rng.permutation(len(feed))]
     return feed[: int(log_uniform(rng, 4, 200))] if rng.random() < 0.35 else feed
 
 
