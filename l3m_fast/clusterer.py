@@ -15,6 +15,7 @@ from l3m_fast.reading import EncoderLike
 from l3m_fast.records import Chunk, Fields, chunks
 from l3m_fast.results import Assignment, Assignments
 from l3m_fast.settings import ModelLike, Settings
+from l3m_fast.signals import kinds
 from l3m_fast.stages import Stages
 from l3m_fast.store.cursors import Cursor
 from l3m_fast.store.database import MEMORY
@@ -29,8 +30,8 @@ T = TypeVar("T")
 
 _CLOSED = "this clusterer is closed"
 
-_KEYED_ROWS = 1 << 15
-"""Blocks this long bring several items of a key together, to share one read of its history."""
+_LONG_BLOCK = 1 << 14
+"""Long blocks keep threads busy and bring a key's items together, but copy much of a wide array."""
 
 
 def cores() -> int:
@@ -147,7 +148,10 @@ class Clusterer:
 
     def add_many(self, items: Any) -> Assignments:
         """Cluster an iterable, data frame or 2-D array. Bad items get errors, and a warning."""
-        blocks = chunks(items) if self.fields.key is None else chunks(items, _KEYED_ROWS)
+        text = self.model and not any(
+            isinstance(s, kinds.Vector | kinds.Cosine) for s in self.model.signals
+        )
+        blocks = chunks(items, _LONG_BLOCK) if text or self.fields.key else chunks(items)
         answers = Assignments.concatenate([part for _, part in self._add_all(blocks)])
         warn_of(answers.errors, len(answers))
         return answers

@@ -12,8 +12,8 @@ from l3m_fast import Model
 
 PROSE = ("ecbplus", "vietnamese_mds")
 WORDS = {"kind": "text", "boilerplate": True}
-CHARS = {"kind": "text", "terms": "chars", "limit": 240, "link": False}
-CAPITALS = {"kind": "text", "terms": "capitals", "limit": 120, "link": False}
+CHARS = {"kind": "text", "terms": "chars", "limit": 160, "link": False}
+CAPITALS = {"kind": "text", "terms": "capitals", "limit": 80, "link": False}
 LINKS = {
     "format": 1,
     "gamma": 0.25,
@@ -98,4 +98,4 @@ def build(data: Path, sets: Sequence[str] = NEWS_SETS) -> Model:
     pool += [("clauses", feed) for records in prose for feed in clauses(records, rng)]
     counts = [int(feeds.log_uniform(rng, 5, 2000)) for _ in range(60)]
     pool += [("generated", generated(rng, n)) for n in (*counts, *range(4000, 24_000, 3000))]
-    return feeds.trained(Model.from_dict(LINKS), pool, rng, shortlist=24, candidates=4, share=0.04)
+    return feeds.trained(Model.from_dict(LINKS), pool, rng, shortlist=16, candidates=4, share=0.1)

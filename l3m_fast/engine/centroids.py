@@ -100,7 +100,8 @@ def gather(stream: Stream, text: Terms, slot: int, focus: Focus, sums: Vec[int])
 def _update_text(stream: Stream, channel: int, work: Scratch, item: int, sign: int) -> None:
     """The item is a member: it has just entered (+1), or is about to leave (-1)."""
     text, slot = stream.texts[channel], int(stream.slots[item])
-    text.centroids.resize(len(stream.clusters))
+    if slot >= len(text.centroids):
+        text.centroids.resize(len(stream.clusters))
     centroid, cluster = text.centroids[slot], stream.clusters[slot]
     if sign < 0 and cluster.size == 1:
         release(centroid)

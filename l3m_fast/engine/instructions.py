@@ -86,16 +86,18 @@ def lowest_bit(typing: Any, bits: Any) -> Any:
     )
 
 
-@instruction
-def matches(typing: Any, address: Any, key: Any) -> Any:
-    """One bit for each of the eight 32-bit integers at `address` that equals `key`."""
-
+def _comparer(test: str, count: int) -> Any:
     def body(b: Any, address: Any, key: Any) -> Any:
-        keys = load(b, address, ir.VectorType(I32, 8))
-        equal = b.icmp_signed("==", keys, splat(b, b.trunc(key, I32), 8))
-        return b.zext(b.bitcast(equal, ir.IntType(8)), I64)
+        keys = load(b, address, ir.VectorType(I32, count))
+        passed = b.icmp_signed(test, keys, splat(b, b.trunc(key, I32), count))
+        return b.zext(b.bitcast(passed, ir.IntType(count)), I64)
 
-    return _simple(types.int64(types.int64, types.int64), body)
+    signature = types.int64(types.int64, types.int64)
+    return instruction(lambda typing, address, key: _simple(signature, body))
+
+
+matches, reaching = _comparer("==", 8), _comparer(">=", 64)
+"""A bit for each 32-bit integer at an address: of 8 that equal a key, or of 64 that reach it."""
 
 
 def _dots(b: Any, left: Any, right: Any, width: Any, side: int) -> list[Any]:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from l3m_fast.engine.block import FRESH, Core, Scratch
-from l3m_fast.engine.instructions import prefetch
+from l3m_fast.engine.instructions import lowest_bit, prefetch, reaching
 from l3m_fast.engine.jit import entry, kernel
 from l3m_fast.engine.shortlist import (
     lowest_cosine,
@@ -32,8 +32,11 @@ _SKIPPED = 0.6
 _LEADERS = 64
 """Items fall into this many classes by their index, and each class's best so far is kept."""
 
-_LEADING = 200
-"""Postings of long lists after which the leaders are good enough, and no longer kept up."""
+_LEADING = 250
+"""Postings after which the leaders are good enough, and long lists no longer update them."""
+
+_SWEEP = 24
+"""About this many items can be swept in the time that one posting takes."""
 
 _TAKEN = -(2**31)
 """Marks a scored item's product. No sum of further terms lifts it to 0."""
@@ -42,8 +45,8 @@ _TAKEN = -(2**31)
 @kernel
 def open_dots(work: Scratch, count: int) -> None:
     """Get ready to accumulate over `count` items."""
-    if len(work.dots) < count:
-        work.dots.resize(count)
+    if len(work.dots) < count + 64:
+        work.dots.resize(count + 64)
     work.ends.stretch(0)
     work.sums.stretch(0)
     work.sums.resize(_LEADERS + 1)
@@ -54,14 +57,14 @@ def accumulate(text: Terms, work: Scratch, at: int, low: int, high: int) -> None
     """Add the row entry `at` times each posting from `low` up to `high` into `work.dots`.
 
     `work.ends` notes the postings read, and `work.sums` the leaders, as product * 2**32 + item,
-    and then how many postings of long lists were read.
+    and then how many postings were read.
     """
     term, weight = int(text.terms[at]), int(text.weights[at])
     if term >= len(text.postings):
         return
     postings, dots, leaders = text.postings[term], work.dots, work.sums
     start, stop = first_from(text, term, low), len(postings)
-    leading = leaders[_LEADERS] < _LEADING
+    leading = leaders[_LEADERS] < _LEADING or stop - start <= _SHORT
     for index in range(start, len(postings)):
         item = int(postings[index].item)
         if item >= high:
@@ -71,7 +74,7 @@ def accumulate(text: Terms, work: Scratch, at: int, low: int, high: int) -> None
         if leading:
             entry, leader = int(product) << 32 | item, leaders[item & _LEADERS - 1]
             leaders[item & _LEADERS - 1] = entry if entry > leader else leader
-    leaders[_LEADERS] += stop - start if stop - start > _SHORT else 0
+    leaders[_LEADERS] += stop - start
     work.ends.append(term)
     work.ends.append(start)
     work.ends.append(stop)
@@ -100,17 +103,33 @@ def _score_leaders(core: Core, work: Scratch, index: int, known: bool) -> None:
 
 
 @kernel
-def _collect(text: Terms, work: Scratch, slack: float) -> None:
-    """Clear the products, making pending those that reach the cut if unread terms add `slack`."""
-    pending, dots = work.pending[0], work.dots
-    needed = max(int((pending.cut - slack) * UNIT**2), 1)
+def _keep(work: Scratch, item: int, slack: float) -> None:
+    work.pending[0].items.append(item)
+    work.pending[0].bounds.append(text_cosine(int(work.dots[item])) + slack)
+
+
+@kernel
+def _collect(text: Terms, work: Scratch, low: int, high: int, slack: float) -> None:
+    """Clear the products, making pending those that reach the cut if unread terms add `slack`.
+
+    They are found through the postings again or, if those were many, by sweeping all items.
+    """
+    dots, needed = work.dots, max(int((work.pending[0].cut - slack) * UNIT**2), 1)
+    if _SWEEP * work.sums[_LEADERS] > high - low:
+        for start in range(low, high, 64):
+            mask = reaching(dots.address(start), needed)
+            while mask:
+                _keep(work, start + lowest_bit(mask), slack)
+                mask ^= 1 << lowest_bit(mask)
+            for lane in range(64):
+                dots[start + lane] = np.int32(0)
+        return
     for read in range(0, len(work.ends), 3):
         postings = text.postings[work.ends[read]]
         for index in range(work.ends[read + 1], work.ends[read + 2]):
             item = int(postings[index].item)
             if dots[item] >= needed:
-                pending.items.append(item)
-                pending.bounds.append(text_cosine(int(dots[item])) + slack)
+                _keep(work, item, slack)
             dots[item] = np.int32(0)
 
 
@@ -154,7 +173,7 @@ def _scan(core: Core, work: Scratch, index: int, text: Terms, low: int, high: in
             accumulate(text, work, long[place] & (1 << 40) - 1, low, high)
     _score_leaders(core, work, index, skipped == 0)
     # Rounding up can lengthen a row of n terms by sqrt(n) / UNIT, far below this margin.
-    _collect(text, work, 1.05 * math.sqrt(skipped) / UNIT)
+    _collect(text, work, low, high, 1.05 * math.sqrt(skipped) / UNIT)
     settle(core, work, index, pending, skipped == 0)
 
 
