@@ -13,6 +13,7 @@ from l3m_fast.distributed.ahead import answer_ahead
 from l3m_fast.model import Model
 from l3m_fast.reading import EncoderLike
 from l3m_fast.records import Chunk, Fields, chunks
+from l3m_fast.records.chunk import LONG_CHUNK_ROWS
 from l3m_fast.results import Assignment, Assignments
 from l3m_fast.settings import ModelLike, Settings
 from l3m_fast.signals import kinds
@@ -29,9 +30,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _CLOSED = "this clusterer is closed"
-
-_LONG_BLOCK = 1 << 14
-"""Long blocks keep threads busy and bring a key's items together, but copy much of a wide array."""
 
 
 def cores() -> int:
@@ -151,7 +149,7 @@ class Clusterer:
         text = self.model and not any(
             isinstance(s, kinds.Vector | kinds.Cosine) for s in self.model.signals
         )
-        blocks = chunks(items, _LONG_BLOCK) if text or self.fields.key else chunks(items)
+        blocks = chunks(items, LONG_CHUNK_ROWS) if text or self.fields.key else chunks(items)
         answers = Assignments.concatenate([part for _, part in self._add_all(blocks)])
         warn_of(answers.errors, len(answers))
         return answers

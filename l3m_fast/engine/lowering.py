@@ -134,7 +134,13 @@ class _Vec:
         with cgutils.if_unlikely(b, b.icmp_signed(">", size, self.get(2))):
             # Small arrays double; large ones, which the system moves without copying, grow by 1/8.
             small = b.icmp_signed("<", b.mul(size, self.stride), I64(1 << 12))
-            self.reallocate(b.add(size, b.select(small, self.get(1), b.ashr(size, I64(3)))))
+            wanted = b.add(size, b.select(small, self.get(1), b.ashr(size, I64(3))))
+            # Below 32 MiB malloc may copy instead, and keep the hole. Untouched pages cost nothing.
+            least, mapped = (
+                I64(mebibytes * 2**20 // self.stride.constant) for mebibytes in (6, 33)
+            )
+            between = b.and_(b.icmp_signed(">", wanted, least), b.icmp_signed("<", wanted, mapped))
+            self.reallocate(b.select(between, mapped, wanted))
         self.set(1, size)
 
     def resize(self, size: Any) -> None:

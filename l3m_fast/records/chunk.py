@@ -10,6 +10,8 @@ import numpy as np
 from l3m_fast.records import tables
 
 CHUNK_ROWS = 4096
+LONG_CHUNK_ROWS = 4 * CHUNK_ROWS
+"""Long chunks keep threads busy and a key's items together, but copy much of a wide array."""
 
 
 @dataclass(slots=True)

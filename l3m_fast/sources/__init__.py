@@ -7,7 +7,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from l3m_fast.records import Chunk, Fields
-from l3m_fast.records.chunk import CHUNK_ROWS
+from l3m_fast.records.chunk import LONG_CHUNK_ROWS
 from l3m_fast.sources import arrays, delimited, feeds, json_document, lines
 from l3m_fast.sources.stream import STDIN, Damaged, Stream, open_stream, size_of
 
@@ -93,13 +93,13 @@ def _format_of(name: str, format: str | None) -> str:
 
 
 def _read_stream(stream: Stream) -> Iterator[Chunk]:
-    """One input's chunks, at most CHUNK_ROWS long, with their source and progress in it."""
+    """One input's chunks, at most LONG_CHUNK_ROWS long, with their source and progress in it."""
     line, done = 0, 0.0
     try:
         for block in FORMATS[stream.format][0](stream):
             size, reached = len(block), block.progress or stream.progress()
-            for start in range(0, size, CHUNK_ROWS):
-                chunk = block.slice(start, start + CHUNK_ROWS)
+            for start in range(0, size, LONG_CHUNK_ROWS):
+                chunk = block.slice(start, start + LONG_CHUNK_ROWS)
                 chunk.source = stream.name
                 chunk.progress = done + (reached - done) * (start + len(chunk)) / size
                 line = chunk.lines[-1] if chunk.lines else line

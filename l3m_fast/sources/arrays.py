@@ -13,12 +13,12 @@ from numpy.lib import format as npy
 
 from l3m_fast.extras import require
 from l3m_fast.records import Chunk, chunks
-from l3m_fast.records.chunk import CHUNK_ROWS
+from l3m_fast.records.chunk import LONG_CHUNK_ROWS
 from l3m_fast.records.values import MAX_RECORD
 from l3m_fast.records.vectors import MAX_WIDTH
 from l3m_fast.sources.stream import BLOCK, TOO_LONG, Damaged, Stream, unzipping
 
-_CHUNK_BYTES = 8 * BLOCK
+_CHUNK_BYTES = 4 * BLOCK
 
 
 def read_npy(stream: Stream) -> Iterator[Chunk]:
@@ -93,7 +93,7 @@ def read_parquet(stream: Stream) -> Iterator[Chunk]:
                 row_bytes = group.total_byte_size // max(1, group.num_rows) + 1
                 if row_bytes > MAX_RECORD:
                     raise Damaged(TOO_LONG)
-                size = max(1, min(CHUNK_ROWS, _CHUNK_BYTES // row_bytes))
+                size = max(1, min(LONG_CHUNK_ROWS, _CHUNK_BYTES // row_bytes))
                 for batch in file.iter_batches(size, [at], use_threads=False):
                     batch.validate(full=True)
                     for chunk in chunks(batch):

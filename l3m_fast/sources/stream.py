@@ -19,7 +19,7 @@ from l3m_fast.records import Fields
 from l3m_fast.records.values import MAX_RECORD
 
 STDIN = "-"
-BLOCK = 1 << 20
+BLOCK = 1 << 21
 TOO_LONG = f"the record is over the limit of {MAX_RECORD >> 20} MiB"
 
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
