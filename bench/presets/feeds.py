@@ -148,7 +148,11 @@ def varied(
 
 
 def trained(
-    links: Model, feeds: Sequence[tuple[str, Feed]], rng: Rng, **sizes: float | None
+    links: Model,
+    feeds: Sequence[tuple[str, Feed]],
+    rng: Rng,
+    caution: float = _CAUTION,
+    **sizes: float | None,
 ) -> Model:
     """The join scorer over a fixed link scorer. Sets count alike, and short feeds count more."""
     records = [r | {"feed": at} for at, (_, feed) in enumerate(feeds) for r in feed]
@@ -161,4 +165,4 @@ def trained(
     model = joining.untrained(links, corpus, None)
     model = model.replace(join=model.to_dict()["join"] | sizes)
     model = joining.fit_join(model, corpus, rng, weights=weights, labelled=60_000, units=128)
-    return joining.calibrated(joining.shifted(model, _CAUTION), corpus)
+    return joining.calibrated(joining.shifted(model, caution), corpus)

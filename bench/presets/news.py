@@ -98,4 +98,6 @@ def build(data: Path, sets: Sequence[str] = NEWS_SETS) -> Model:
     pool += [("clauses", feed) for records in prose for feed in clauses(records, rng)]
     counts = [int(feeds.log_uniform(rng, 5, 2000)) for _ in range(60)]
     pool += [("generated", generated(rng, n)) for n in (*counts, *range(4000, 24_000, 3000))]
-    return feeds.trained(Model.from_dict(LINKS), pool, rng, shortlist=16, candidates=4, share=0.1)
+    return feeds.trained(
+        Model.from_dict(LINKS), pool, rng, caution=-0.3, shortlist=16, candidates=4, share=0.1
+    )

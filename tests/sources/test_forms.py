@@ -151,12 +151,12 @@ def test_an_empty_file_has_no_records(load, name):
 
 def test_files_are_read_in_order_with_progress(tmp_path):
     paths = [tmp_path / "b.txt", tmp_path / "a.csv"]
-    paths[0].write_text("x\n" * 5000)
+    paths[0].write_text("x\n" * 20_000)
     paths[1].write_text("text\ny\n")
     found = list(read(paths))
     assert [(chunk.source, len(chunk)) for chunk in found] == [
-        (str(paths[0]), 4096),
-        (str(paths[0]), 904),
+        (str(paths[0]), 16_384),
+        (str(paths[0]), 3616),
         (str(paths[1]), 1),
     ]
     assert [round(chunk.progress, 2) for chunk in found] == [0.82, 1, 1]

@@ -196,9 +196,9 @@ def test_a_failed_commit_gives_no_answer():
     import resource
 
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (5_000_000, 5_000_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000_000, 20_000_000))
 
-    texts = streams.texts(30_000)
+    texts = streams.texts(120_000)
     Path("items.txt").write_text("\n".join(texts))
     command = [*kills.L3M, "cluster", "items.txt", "--window", "999", "--state", STATE]
     cut = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit)

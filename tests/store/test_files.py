@@ -21,7 +21,7 @@ STATE = "--state", "feed.db"
 @pytest.fixture(autouse=True)
 def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("l3m_fast.sources.CHUNK_ROWS", 290)
+    monkeypatch.setattr("l3m_fast.sources.LONG_CHUNK_ROWS", 290)
 
 
 def run(*arguments, stdin=None):
