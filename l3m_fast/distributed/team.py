@@ -8,7 +8,6 @@ from l3m_fast.distributed.pool import Pool
 from l3m_fast.distributed.sharded import ShardedHistory
 from l3m_fast.history import History
 from l3m_fast.model import Model
-from l3m_fast.signals import kinds
 from l3m_fast.store.writer import Store
 from l3m_fast.window import Window
 
@@ -32,8 +31,6 @@ class Team(Pool):
                 "of every link, and a shard returns only its best. Use threads, a key, or a model "
                 "with the best or join rule"
             )
-        if any(isinstance(signal, kinds.Given) for signal in model.signals):
-            raise ValueError("a given signal cannot be sharded: its values are held for every pair")
 
     def history(
         self, model: Model, window: Window, seed: int, keyed: bool, store: Store | None
