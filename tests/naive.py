@@ -105,10 +105,20 @@ class Naive:
     def number(self, i, field):
         return {"position": i, "time": self.times[i]}.get(field, self.items[i].get(field, math.nan))
 
+    def first_name(self, i, signal):
+        """None if it is the whole name of someone live."""
+        first, dot, _ = (self.part(i, signal.field) or "").partition(".")
+        taken = any(self.part(j, signal.field) == first for j in range(self.firsts[i], i))
+        return first if dot and not taken else None
+
     def named(self, i, signal):
         live = {self.part(j, signal.field) for j in range(self.firsts[i], i)}
         tokens = self.items[i][signal.text].lower().split()
         names = [t.strip("@") for t in tokens if t[0] == "@" or t in live]
+        if signal.informal:
+            earlier = range(self.firsts[i], i)
+            whole = {self.first_name(j, signal): self.part(j, signal.field) for j in earlier}
+            names = [n if n in live else whole.get(n, n) for n in names if n != "here"]
         return list(dict.fromkeys(n for n in names if n != self.part(i, signal.field)))[:2]
 
     def value(self, s, i, j):
@@ -158,12 +168,11 @@ class Naive:
             case kinds.Names():
                 who, other = (i, j) if s.who == "i" else (j, i)
                 named = set(self.named(who, s))
-                if s.whom != "anyone":
-                    named &= (
-                        {self.part(other, s.field)}
-                        if s.whom == "other"
-                        else set(self.named(other, s))
-                    )
+                if s.whom == "same":
+                    named &= set(self.named(other, s))
+                elif s.whom == "other":
+                    unheard = s.informal and s.who == "j" and self.first_name(i, s)
+                    named &= {self.part(other, s.field), unheard}
                 value = weight * bool(named)
         gates = [self.value(g, i, j) for g in s.when] + [1 - self.value(g, i, j) for g in s.unless]
         return value * math.prod(gates)

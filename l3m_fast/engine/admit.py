@@ -9,8 +9,8 @@ from l3m_fast.engine.instructions import float_of, load_word, lowest_bit
 from l3m_fast.engine.jit import Floats, Ints, Vectors, entry, kernel
 from l3m_fast.engine.lowering import copy
 from l3m_fast.engine.memory import Vec
-from l3m_fast.engine.names import find_names, handle
-from l3m_fast.engine.plan import HANDLE, NAMED, PLAIN, POSITION, TIME, Plan
+from l3m_fast.engine.names import find_names, first_name, handle
+from l3m_fast.engine.plan import FIRST_NAME, HANDLE, INFORMAL, NAMED, PLAIN, POSITION, TIME, Plan
 from l3m_fast.engine.stream import Stream
 from l3m_fast.engine.table import extend, hash_bytes, latest, note
 
@@ -142,8 +142,12 @@ def _fill_values(plan: Plan, block: Block, stream: Stream, row: int, item: int) 
         column, here = plan.columns[index], item * len(plan.columns) + index
         at = (column.cell + 1) * block.size + row
         start, stop = block.starts[at], block.starts[at + 1] - 1
-        if column.kind == NAMED:
-            find_names(stream, block.data, start, stop, index)
+        if column.kind == NAMED or column.kind == INFORMAL:
+            find_names(stream, block.data, start, stop, index, column.kind == INFORMAL)
+        elif column.kind == FIRST_NAME:
+            name = first_name(block.data, start, stop)
+            taken = latest(stream.latest[index + 1], name, stream.first) >= 0
+            stream.values[here] = 0 if taken else name
         elif column.kind == HANDLE:
             stream.values[here] = handle(block.data, start, stop)
         if column.kind <= HANDLE and (column.kind == PLAIN or stream.values[here] == 0):

@@ -76,6 +76,11 @@ def letter_at(data: Vec[np.uint8], at: int) -> int:
 
 
 @kernel
+def is_capital(data: Vec[np.uint8], at: int) -> bool:
+    return _marked_letter(data, at) & CAPITAL != 0
+
+
+@kernel
 def read_letters(block: Block, row: int, cells: Vec[int], letters: Letters) -> None:
     """Append one input row's text: its cells' letters, with a STOP after each cell."""
     codes, data = letters.codes, block.data

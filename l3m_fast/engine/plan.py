@@ -15,9 +15,9 @@ TEXT_COSINE, OVERLAP, VECTOR_COSINE, GAP, CURVE, NUMBER, SAME, PRESENT, LATEST, 
 WORDS, CAPITALS, GRAMS, SENTENCES = range(4)
 """What a text channel takes as its terms."""
 
-PLAIN, HANDLE, NAMED, FILLED = range(4)
+PLAIN, HANDLE, NAMED, FILLED, FIRST_NAME, INFORMAL = range(6)
 """How a value column is made: from a whole cell, from its letters and digits alone, from the names
-in a cell, or by the NAMED column before it."""
+in a cell, by the column of names before it, from a cell's first word, or from informal names."""
 
 POSITION, TIME = range(2)
 """The first two number columns."""

@@ -153,6 +153,8 @@ class Names(Base, frozen=True, kw_only=True):
     whom: Literal["other", "same", "anyone"] = "other"
     carry: bool = False
     """A text that names no one stands for whoever its author last named or was named by."""
+    informal: bool = False
+    """A first name or a possessive also names someone, and "@here" names no one."""
 
 
 class Matches(Base, frozen=True, kw_only=True):

@@ -122,20 +122,23 @@ class Wiring:
         _place(self._tracked, column)
         return Tracked(column, after)
 
-    def _people(self, field: str, text: str | None) -> int:
-        """The column of a field's handles. With `text`, the three after it are for `find_names`."""
+    def _people(self, field: str, text: str | None, informal: bool = False) -> int:
+        """The column of a field's handles. With `text`, those beside it are for `find_names`."""
         cell = _place(self.inputs.cells, Input(field))
         if text is None:
             return _place(self._columns, (engine.HANDLE, cell))
         read = _place(self.inputs.cells, Input(text))
-        run = [(engine.HANDLE, cell), (engine.NAMED, read), *[(engine.FILLED, read)] * 2]
-        starts = [at for at in range(len(self._columns)) if self._columns[at : at + 4] == run]
+        named = engine.INFORMAL if informal else engine.NAMED
+        run = [(engine.FIRST_NAME, cell)] * informal
+        run += [(engine.HANDLE, cell), (named, read), *[(engine.FILLED, read)] * 2]
+        columns = self._columns
+        starts = [at for at in range(len(columns)) if columns[at : at + len(run)] == run]
         if not starts:
-            starts.append(len(self._columns))
-            self._columns += run
-        self._track(starts[0])
-        self._track(starts[0] + 1)
-        return starts[0]
+            starts.append(len(columns))
+            columns += run
+        for column in range(starts[0], starts[0] + len(run) - 2):
+            self._track(column)
+        return starts[0] + informal
 
     def _channel(self, bag: kinds.Bag) -> int:
         """Signals that read one text in one way share a channel."""
@@ -213,11 +216,13 @@ class Wiring:
         raise ValueError("a 'cosine' signal must be settled as text or vector first")
 
     def _names(self, signal: kinds.Names) -> Wire:
-        people = self._people(signal.field, signal.text)
+        people = self._people(signal.field, signal.text, signal.informal)
         named = (people + 3, 1) if signal.carry else (people + 1, 2)
         if signal.whom == "anyone":
             return _one_side(engine.PRESENT, signal.who, named[0])
-        other = named if signal.whom == "same" else (people, 1)
+        # A first name stays as it was written if its bearer had not yet spoken.
+        unheard = signal.informal and signal.who == "j"
+        other = named if signal.whom == "same" else (people - unheard, 1 + unheard)
         left, right = (named, other) if signal.who == "i" else (other, named)
         return Wire(engine.SAME, left[0], right[0], left[1], right[1])
 
