@@ -208,7 +208,15 @@ def score(plan: Plan, stream: Stream, work: Scratch, i: int) -> None:
         scores[pair] = -math.inf if stream.blank[pairs.items[pair]] else constant
     for index in range(plan.linked):
         signal, out = plan.signals[index], index * size
-        if signal.size and is_placed(signal):
+        if signal.size and is_placed(signal) and signal.right < 0 and size:
+            weight = weight_at(plan, signal, pairs.places[out])  # of item i alone
+            for pair in range(size):
+                scores[pair] += values[out + pair] * weight
+        elif signal.size and signal.kind == TABLE:
+            for pair in range(size):
+                weight = plan.weights[signal.offset + int(pairs.places[out + pair])]
+                scores[pair] += values[out + pair] * weight
+        elif signal.size and is_placed(signal):
             for pair in range(size):
                 scores[pair] += values[out + pair] * weight_at(
                     plan, signal, pairs.places[out + pair]

@@ -13,6 +13,7 @@ from l3m_fast.engine.jit import Floats
 from l3m_fast.records import Batch, Wants
 
 _JSON = msgspec.json.Encoder()
+_SAMPLE = 128
 
 
 class Input(NamedTuple):
@@ -51,6 +52,14 @@ def flag(pattern: str) -> Callable[[str | None], bool]:
 
 def words() -> Callable[[str | None], int]:
     return lambda text: len(text.split()) if text else 0
+
+
+def _derived(derive: Callable[[str | None], Any], column: Sequence[str | None]) -> list[Any]:
+    """Derive each distinct value once, if the column's start suggests that most are repeats."""
+    if 4 * len(set(column[:_SAMPLE])) > 3 * _SAMPLE or len(column) < _SAMPLE:
+        return list(map(derive, column))
+    known = {value: derive(value) for value in set(column)}
+    return list(map(known.__getitem__, column))
 
 
 def _terminated(cells: Sequence[str | None]) -> bytes:
@@ -112,13 +121,13 @@ class Inputs:
             if column is None:
                 data.append(bytes(size))
             else:
-                data.append(_terminated(list(map(derive, column)) if derive else column))
+                data.append(_terminated(_derived(derive, column) if derive else column))
         table = np.zeros((size, len(numbers)))
         for to, (at, derive) in enumerate(numbers):
             if derive is None:
                 table[:, to] = batch.numbers[:, at]
             elif column := batch.strings[at]:
-                table[:, to] = list(map(derive, column))
+                table[:, to] = np.fromiter(_derived(derive, column), np.int64, size)
         return b"".join(data), table.ravel()
 
     def of_one(
