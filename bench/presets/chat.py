@@ -13,17 +13,18 @@ from pathlib import Path
 from random import Random
 
 from bench.data import Record, load
-from bench.presets.signals import JOIN_ONLY, Signal, both, matches, table
-from l3m_fast import Model, train
+from bench.presets.committee import Committee
+from bench.presets.signals import Signal, both, matches, table
+from l3m_fast import Model
 
 WINDOW = 100
 
 SAME_AUTHOR = {"kind": "same", "field": "author"}
-I_NAMES_J = {"kind": "names"}
-J_NAMES_I = {"kind": "names", "who": "j"}
-I_NAMES = {"kind": "names", "whom": "anyone"}
+I_NAMES_J = {"kind": "names", "informal": True}
+J_NAMES_I = I_NAMES_J | {"who": "j"}
+I_NAMES = I_NAMES_J | {"whom": "anyone"}
 J_NAMES = I_NAMES | {"who": "j"}
-NAME_SAME = {"kind": "names", "whom": "same"}
+NAME_SAME = I_NAMES_J | {"whom": "same"}
 CARRY = {"carry": True}
 LATEST = {"kind": "latest", "field": "author"}
 
@@ -31,9 +32,11 @@ LATEST = {"kind": "latest", "field": "author"}
 NOTICE = r"^(?:\S+ )?(?:has (?:joined|left|quit)|is now known as|(?:joined|left) (?:#|the channel))"
 COMMAND = r"^[!/]\w"
 ASKS = r"\?"
+# "Anyone", "guys", "somebody", "how do I", "question" and "@here". Matching each from a rare
+# letter is four times faster than from the start of the word.
 TO_THE_ROOM = (
-    r"(?i)\b(?:(?:any|some) ?(?:one|body|1)\b|how (?:do|can|would) (?:i|you|we)\b|is there an?y?\b"
-    r"|question\b|guys\b|folks\b|everyone\b)"
+    r"y(?: ?(?:one|body|1)|s(?<=uys))\b|me ?(?:one|body|1)\b|w (?:do|can|would) [iIyw]|question"
+    r"|@(?:here|channel)|<!(?:here|channel)"
 )
 FIRST_WORD = r"^(?:<?@\S+ +|[^\s:]+: +)?(\w+|\S)"
 FIRST_WORDS = (
@@ -46,16 +49,9 @@ FIRST_WORDS = (
     "sorry please|help like in|on|for|with|to|from now still maybe|probably sure|right "
     'cool|nice|great http|https bye|night|later ! : ; ( " ? * / . ^ '
 )
-REPLIES = (
-    "hi|hello|hey thanks|thank|thx|ty np|yw|welcome yes|yeah|yep|no|nope ok|okay|oh|ah "
-    "is|are|do|does|did|can what|how|why|where|which ! "
-)
-
 
 SIGNALS: list[Signal] = [
     {"kind": "text", "fields": ["text"]},
-    {"kind": "text", "fields": ["text"], "terms": "chars", "limit": 200} | JOIN_ONLY,
-    {"kind": "overlap", "fields": ["text"]},
     {"kind": "gap", "knots": 8},
     {"kind": "gap", "field": "time", "knots": 5},
     SAME_AUTHOR,
@@ -87,9 +83,11 @@ SIGNALS: list[Signal] = [
     *both(matches(TO_THE_ROOM)),
     *both(table("text", FIRST_WORDS, pattern=FIRST_WORD)),
     matches(COMMAND),
-    table("text", REPLIES, pattern=FIRST_WORD),
 ]
 LIKE = {"signals": SIGNALS, "window": WINDOW, "measures": ["scaled_vi", "one_to_one", "exact_f1"]}
+COMMITTEE = Committee(
+    LIKE, {"shortlist": 24, "share": 0.03, "recent": 6}, members=2, units=31, steps=5000, decay=50
+)
 
 
 def logs(split: str, data: Path) -> list[list[Record]]:
@@ -160,4 +158,4 @@ def build(data: Path) -> Model:
     rng, found = Random(0), logs("train", data)
     rng.shuffle(found)
     items, held = with_copies(found[15:], rng), with_copies(found[:15], rng)
-    return train(items, held, like=LIKE, key="stream", threads=1).replace(name="chat")
+    return COMMITTEE.train(items, held)

@@ -5,8 +5,9 @@ from random import Random
 from typing import Any
 
 from bench.data import Record, load
+from bench.presets.committee import Committee
 from bench.presets.signals import JOIN_ONLY, Signal, both, matches, table
-from l3m_fast import Model, train
+from l3m_fast import Model
 
 ME, YOU, WE = (
     "i|me|my|mine|myself",
@@ -18,24 +19,67 @@ THEY = "they|them|their|theirs|themselves"
 PRONOUN = "|".join((ME, YOU, WE, HE, SHE, IT, THEY))
 MAN = (
     "man|father|boy|son|sir|uncle|brother|fellow|gentleman|master|husband|lad|papa|lord|king"
-    "|prince|grandfather|nephew|captain|mr|monsieur|duke|colonel|dr|doctor|chap|guy|dad"
+    "|prince|grandfather|nephew|captain|mr|monsieur|duke|colonel|dr|doctor|chap|guy|dad|gent"
+    "|bachelor|widower|lover|squire|earl|baron|count|emperor|priest|parson|clergyman|vicar|rector"
+    "|bishop|monk|soldier|sailor|officer|general|major|lieutenant|sergeant|judge|farmer|landlord"
+    "|butler|waiter|youth|hero|grandson|stepfather|daddy|pa|professor|knight|host|mister|herr"
+    "|senor|signor"
 )
 WOMAN = (
-    "woman|mother|girl|daughter|madam|aunt|sister|lady|mistress|wife|widow|mamma|mama"
-    "|queen|princess|grandmother|niece|maid|mrs|miss|ms|madame|nurse|hostess|mom"
+    "woman|mother|girl|daughter|madam|aunt|sister|lady|mistress|wife|widow|mamma|mama|queen"
+    "|princess|grandmother|niece|maid|mrs|miss|ms|madame|nurse|hostess|mom|maiden|lass|damsel"
+    "|dame|bride|spinster|duchess|countess|empress|governess|housekeeper|landlady|actress|heroine"
+    "|waitress|nun|witch|goddess|granddaughter|stepmother|grandma|granny|auntie|ma|mammy|mum"
+    "|mademoiselle|signora|frau|matron"
 )
-MANY = "men|women|people|children|family|party|crowd|company|group|folk|both|all|those|these|two"
+MANY = (
+    "men|women|people|children|family|party|crowd|company|group|folk|both|all|those|these|two"
+    "|gentlemen|army|crew|couple|pair|class|race|public|audience|mob|troop|band|tribe|three|four"
+    "|several|many|few|others"
+)
+MALE = (
+    "john|william|james|george|charles|thomas|henry|robert|joseph|edward|frank|samuel|harry|david"
+    "|richard|arthur|walter|fred|frederick|albert|peter|paul|jack|tom|dick|bob|bill|billy|jim"
+    "|jimmy|joe|sam|ben|ned|dan|daniel|michael|andrew|philip|stephen|matthew|mark|luke|adam"
+    "|anthony|alfred|alexander|edgar|edmund|edwin|ernest|francis|herbert|hugh|isaac|jacob"
+    "|jonathan|lewis|louis|martin|nicholas|oliver|patrick|ralph|roger|simon|tommy|johnny|charlie"
+    "|willie|carl|karl|oscar|victor|jean|pierre|hans|ivan|god"
+)
+FEMALE = (
+    "mary|anna|anne|ann|annie|emma|elizabeth|margaret|alice|sarah|sara|jane|clara|ella|florence"
+    "|martha|laura|grace|maud|mabel|bessie|jennie|jenny|julia|edith|rose|catherine|katherine|kate"
+    "|kitty|helen|ellen|lucy|louisa|louise|emily|charlotte|caroline|harriet|fanny|frances|susan"
+    "|eliza|lizzy|betty|betsy|beth|amy|meg|polly|molly|sally|nancy|ruth|rachel|rebecca|esther"
+    "|hannah|agnes|dorothy|eleanor|ethel|gertrude|isabel|judith|lily|maggie|marie|maria|nell"
+    "|nellie|sophia|carol|edna|irene"
+)
+# Nouns that often stand for one another, or that behave alike.
+HEADS = (
+    "house|home|mansion|dwelling|cottage|building|residence|abode|hut|cabin|castle|palace|hall"
+    "|inn|hotel|farm|estate room|chamber|apartment|parlour|parlor|kitchen|bedroom|library|study"
+    "|drawing-room|dining-room|office|nursery town|city|village|parish|neighbourhood|neighborhood"
+    "|capital country|land|region|county|state|nation|kingdom|island world|earth|planet|globe sea"
+    "|ocean|water|waters|river|stream|brook|lake road|street|lane|path|way|avenue ship|vessel"
+    "|boat|schooner|steamer carriage|coach|car|waggon|wagon|cart|train|cab here there|thither"
+    " place|spot father|papa|dad|pa|mother|mamma|mama|ma|mom|wife|husband|uncle|aunt son|daughter"
+    "|sister|brother|cousin|niece|nephew child|boy|girl|lad|baby|youth man|woman|gentleman|lady"
+    "|fellow|person|creature|stranger|figure friend|companion|comrade|visitor|guest sir|dear"
+    "|madam|darling one|nobody|anybody|everybody|somebody|anyone|everyone|someone|none men|people"
+    "|women|persons|folks|those family|party|company|crowd"
+)
 
 # A phrase's core ends before its first preposition, relative pronoun or comma.
 BREAK = "(?:of|in|who|whom|whose|which|that|with|at|on|from|to|,) "
 CORE = rf"(?i)^(?:(?!{BREAK})\S+ )*?"
 END = f"(?= {BREAK}|$)"
 TITLE = "mr|mrs|miss|ms|sir|lady|lord|aunt|uncle|madame|captain|dr|king|queen"
-# Finds what shows gender or number: a pronoun, a title, "and", a known noun or a plural's "s".
+# Finds what shows gender or number: a pronoun, a title, a first name, "and", a noun or a final "s".
 GENDER = (
     rf"{CORE}(?:\w+[^\Wsu](?=s{END}))?"
-    rf"((?:{PRONOUN})$|^(?:{TITLE})\b|and\b|(?:{MAN}|{WOMAN}|{MANY}|(?<=\w)s){END})"
+    rf"((?:{PRONOUN})$|^(?:{TITLE}|{MALE}|{FEMALE})\b|and\b"
+    rf"|(?:{MAN}|{WOMAN}|{MANY}|(?<=\w)s){END})"
 )
+GENDERS = f"{ME} {YOU} {WE} {HE} {SHE} {IT} {THEY} {MAN}|{MALE} {WOMAN}|{FEMALE} {MANY}|s|and"
 SAYS = "said|says|asked|cried|replied|answered|exclaimed|continued|added|returned|thought"
 
 
@@ -76,6 +120,26 @@ AFTERS = (
     ", .|!|? ; 's|\u2019s \"|” and|or who|which|that of is|was|were|are|am had|has|have "
     f"would|could|will|can|should|must|did|do to in|at|on|with own {SAYS}"
 )
+# What the join scorer should know of each mention; a table shows it only one weight.
+TRAITS = [
+    *map(one_of, (PRONOUN, ME, YOU, WE, HE, SHE, THEY)),
+    NAME,
+    matches("PER", field="entity_type"),
+    *(
+        matches(f"(?i)^(?:{words}) ")
+        for words in (
+            "a|an|no|some|any|every|each",
+            "the",
+            "this|that|these|those",
+            "my|your|our",
+            "his|her|their",
+        )
+    ),
+    matches(rf"\b(?:{SAYS})$", field="left"),
+    matches(rf"^(?:{SAYS})\b", field="right"),
+    matches('(?:[,"“]|^)$', field="left"),
+    matches("^[,.!?]", field="right"),
+]
 
 SIGNALS: list[Signal] = [
     {"kind": "text", "fields": ["text"]},
@@ -98,9 +162,9 @@ SIGNALS: list[Signal] = [
     same("text", rf"{CORE}(\S+){END}", unless=[IS_PRONOUN]),
     {"kind": "latest", "field": "text"},
     {"kind": "latest", "field": "text", "when": [J_PRONOUN]},
-    table(
-        "text", f"{ME} {YOU} {WE} {HE} {SHE} {IT} {THEY} {MAN} {WOMAN} {MANY}|s|and", pattern=GENDER
-    ),
+    table("text", GENDERS, pattern=GENDER),
+    table("head", HEADS) | {"unless": [same("head")]},
+    *both(table("head", HEADS)),
     table("text", f"{ME} {YOU} {WE} {HE} {SHE} {IT} {THEY}") | {"when": [SENTENCE]},
     table("category", "pron prop nom"),
     table("entity_type", "per fac loc gpe veh org", "i"),
@@ -114,22 +178,20 @@ SIGNALS: list[Signal] = [
     *both({"kind": "length", "knots": 5}),
     *both({"kind": "number", "field": "start", "knots": 6}),
     *both({"kind": "since", "field": "head", "knots": 8}),
-    IS_PRONOUN | JOIN_ONLY,
-    J_PRONOUN | JOIN_ONLY,
-    NAME | JOIN_ONLY,
-    J_NAME | JOIN_ONLY,
-    one_of(ME) | JOIN_ONLY,
-    one_of(YOU) | JOIN_ONLY,
-    one_of(ME, "j") | JOIN_ONLY,
-    one_of(YOU, "j") | JOIN_ONLY,
-    one_of(HE, "j") | JOIN_ONLY,
-    one_of(SHE, "j") | JOIN_ONLY,
-    one_of(HE) | JOIN_ONLY,
-    one_of(SHE) | JOIN_ONLY,
+    *(signal | JOIN_ONLY for trait in TRAITS for signal in both(trait)),
     *both(matches('["“]', field="left")),
     *both(matches('["”]', field="right")),
 ]
 LIKE = {"signals": SIGNALS, "window": 400, "measures": ["conll"]}
+COMMITTEE = Committee(
+    LIKE,
+    {"shortlist": 48, "recent": 16},
+    members=2,
+    units=31,
+    steps=800,
+    decay=100,
+    flags=[IS_PRONOUN | JOIN_ONLY],
+)
 
 
 OPTIONAL = (
@@ -154,7 +216,6 @@ def with_sparse_copies(items: list[Record], rng: Random) -> list[Record]:
 
 
 def build(data: Path) -> Model:
-    """The dev split only sets the threshold and calibrates the probabilities."""
+    """The dev split only calibrates the probabilities."""
     items = with_sparse_copies(load("litbank", "train", data), Random(0))
-    dev = load("litbank", "dev", data)
-    return train(items, dev, like=LIKE, key="stream", threads=1).replace(name="coref")
+    return COMMITTEE.train(items, load("litbank", "dev", data))

@@ -26,18 +26,42 @@ TALK = [
         ("{}", "{text} @{name}"),
         ("U0{}", "<@{name}> {text}"),
         ("{} Example", "@{name} {text}"),
+        ("{} Example", "@{first} {text}"),
+        ("{}.example", "{text}, @{first}!"),
     ],
 )
 def test_two_interleaved_conversations_are_told_apart(author, form, pace):
     items = [
         {
             "author": author.format(who),
-            "text": form.format(name=author.format(whom), text=text) if whom else text,
+            "text": form.format(name=author.format(whom), first=whom, text=text) if whom else text,
             "time": 1.7e9 + pace * at,
         }
         for at, (_, who, whom, text) in enumerate(TALK)
     ]
     assert Clusterer("chat").add_many(items).cluster.tolist() == [line[0] for line in TALK]
+
+
+def test_a_slack_channel_with_first_names_and_calls_to_the_room_is_disentangled():
+    talk = [
+        (0, "Ana Lopez", "@here the deploy is failing on the migration step, anyone seen this?"),
+        (1, "Raj Patel", "Does anyone have the link to the Q3 planning doc?"),
+        (0, "Tom Becker", "@ana which migration?"),
+        (1, "Mia Chen", "it's in the team drive @raj, under Planning"),
+        (0, "Ana Lopez", "0042, the one that adds the index"),
+        (1, "Raj Patel", "found it, thanks Mia!"),
+        (2, "Will Smith", "@channel lunch at 12:30, who is in?"),
+        (0, "Tom Becker", "that will lock the table. I think @lena wrote it"),
+        (2, "Mia Chen", "count me in @will"),
+        (0, "Lena Novak", "yes that was me, I'll make the index concurrent"),
+        (2, "Raj Patel", "@Will Smith me too"),
+        (0, "Ana Lopez", "thanks @lena!"),
+    ]
+    items = [
+        {"author": author, "text": text, "time": 1.7e9 + 45 * at}
+        for at, (_, author, text) in enumerate(talk)
+    ]
+    assert Clusterer("chat").add_many(items).cluster.tolist() == [line[0] for line in talk]
 
 
 @pytest.mark.skipif(not data.path("irc_ubuntu", "dev").exists(), reason="needs ../shared/data")
