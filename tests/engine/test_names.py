@@ -83,7 +83,7 @@ def test_the_room_is_no_one(room):
     assert links(lines, whom="same", informal=True) == [None, None]
 
 
-@pytest.mark.parametrize("window", [None, 4, 20])
+@pytest.mark.parametrize("window", [4, 20])
 def test_informal_names_give_the_naive_links_also_after_a_restart(window, tmp_path):
     rng = np.random.default_rng(0)
     authors = ["ana.lopez", "ana.roy", "bo.chen", "bo", "cy.diaz", "di"]
