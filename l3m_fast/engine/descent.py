@@ -129,7 +129,7 @@ def _update(weights: Vec[float], state: Descent, stream: int, loss: float) -> No
 
 @entry
 def descend(core: Core, state: Descent, start: int, stop: int) -> None:
-    """Take a step for each labelled arrival. `make_room` and `vector_rows` have run for them."""
+    """Take a step for each labelled arrival. `Pipeline.open_rows` has run for them."""
     plan, block, work, row = core.plan, core.block, core.scratch[0], state.row
     refocus(plan, work)
     known = plan.lead >= 0

@@ -1,5 +1,6 @@
 """Small operations that Numba has no word for, written in portable LLVM."""
 
+import itertools
 from typing import Any
 
 from llvmlite import ir
@@ -100,45 +101,57 @@ matches, reaching = _comparer("==", 8), _comparer(">=", 64)
 """A bit for each 32-bit integer at an address: of 8 that equal a key, or of 64 that reach it."""
 
 
-def _dots(b: Any, left: Any, right: Any, width: Any, side: int) -> list[Any]:
-    """Dot products of `side` adjacent float32 rows with `side` others.
+def _dots(b: Any, lefts: list[Any], rights: list[Any], width: Any) -> list[Any]:
+    """The dot products of each left float32 row with each right one, up to eight to a vector.
 
     Products of two float32 are exact in float64, and each pair's are summed in one fixed order
-    (eight lanes, then halves), so the result is the same for any `side` and on any processor.
+    (eight lanes, then halves), so the result is the same for any rows and on any processor.
     """
-    wide = ir.VectorType(F64, 8)
-    sums = [cgutils.alloca_once_value(b, wide(None)) for _ in range(side * side)]
+    wide, narrow = ir.VectorType(F64, 8), ir.VectorType(F32, 8)
+    cells = [cgutils.alloca_once_value(b, wide(None)) for _ in range(len(lefts) * len(rights))]
     with cgutils.for_range(b, b.ashr(width, I64(3))) as loop:
-
-        def part(start: Any, row: int) -> Any:
-            at = b.add(b.mul(width, I64(4 * row)), b.mul(loop.index, I64(32)))
-            return b.fpext(load(b, b.add(start, at), ir.VectorType(F32, 8)), wide)
-
-        lefts, rights = ([part(start, row) for row in range(side)] for start in (left, right))
-        for at, total in enumerate(sums):
-            x, y = lefts[at // side], rights[at % side]
-            b.store(call(b, "llvm.fmuladd.v8f64", wide, x, y, b.load(total)), total)
-    results = []
-    for total in map(b.load, sums):
-        for half in (4, 2, 1):
-            total = b.fadd(lanes(b, total, range(half)), lanes(b, total, range(half, 2 * half)))
-        results.append(b.extract_element(total, I32(0)))
-    return results
+        at = b.mul(loop.index, I64(32))
+        xs, ys = (
+            [b.fpext(load(b, b.add(row, at), narrow), wide) for row in rows]
+            for rows in (lefts, rights)
+        )
+        for cell, (x, y) in zip(cells, itertools.product(xs, ys), strict=True):
+            b.store(call(b, "llvm.fmuladd.v8f64", wide, x, y, b.load(cell)), cell)
+    sums = list(map(b.load, cells))
+    for half in (4, 2, 1):
+        lower = [at for at in range(sums[0].type.count * len(sums[:2])) if not at & half]
+        masks = [ir.VectorType(I32, len(lower))([at + by for at in lower]) for by in (0, half)]
+        pairs = zip(sums[::2], sums[1::2] or sums, strict=True)
+        sums = [b.fadd(*(b.shuffle_vector(*pair, mask) for mask in masks)) for pair in pairs]
+    return sums
 
 
 @instruction
 def dot(typing: Any, left: Any, right: Any, width: Any) -> Any:
     """The dot product of the float32 rows at two addresses; `width` is a multiple of 8."""
-    signature = types.float64(types.int64, types.int64, types.int64)
-    return _simple(signature, lambda b, x, y, width: _dots(b, x, y, width, 1)[0])
+    return _simple(
+        types.float64(types.int64, types.int64, types.int64),
+        lambda b, x, y, width: b.extract_element(_dots(b, [x], [y], width)[0], I32(0)),
+    )
 
 
-@instruction
-def dots(typing: Any, left: Any, right: Any, width: Any, out: Any, stride: Any) -> Any:
-    """`dot` for four adjacent rows by four, as float64 rows at `out`, `stride` bytes apart."""
+def _by_four(count: int) -> Any:
+    def body(b: Any, left: Any, right: Any, last: Any, width: Any, out: Any, stride: Any) -> None:
+        def rows(start: Any, count: int) -> list[Any]:
+            starts = (b.add(start, b.mul(width, I64(4 * row))) for row in range(count))
+            return [call(b, "llvm.umin.i64", I64, start, last) for start in starts]
 
-    def body(b: Any, left: Any, right: Any, width: Any, out: Any, stride: Any) -> None:
-        for at, result in enumerate(_dots(b, left, right, width, 4)):
-            store(b, result, b.add(out, b.mul(stride, I64(at // 4))), 8 * (at % 4))
+        sums = _dots(b, rows(left, count), rows(right, 4), width)
+        for row in range(count):
+            four = lanes(b, sums[row // 2], range(row % 2 * 4, row % 2 * 4 + 4))
+            store(b, four, b.add(out, b.mul(stride, I64(row))))
 
-    return _simple(types.none(*[types.int64] * 5), body)
+    signature = types.none(*[types.int64] * 6)
+    return instruction(
+        lambda typing, left, right, last, width, out, stride: _simple(signature, body)
+    )
+
+
+dots_of_one, dots_of_four = _by_four(1), _by_four(4)
+"""`dot` for one or four adjacent rows by four others, as rows at `out`, `stride` bytes apart.
+The row at `last` stands in for any beyond it."""

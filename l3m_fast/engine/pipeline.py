@@ -18,10 +18,11 @@ from l3m_fast.engine.join import decide_join
 from l3m_fast.engine.lowering import release
 from l3m_fast.engine.plan import BEST, JOIN, VECTOR_COSINE
 from l3m_fast.engine.rules import decide_best, decide_rows
-from l3m_fast.engine.scan_rows import make_room, scan_all, scan_rows, vector_rows
+from l3m_fast.engine.scan_rows import make_room, scan_all, scan_rows
 from l3m_fast.engine.scan_text import scan_text
 from l3m_fast.engine.scan_vectors import scan_vectors
 from l3m_fast.engine.screen import update_screens
+from l3m_fast.engine.vector_rows import vector_rows
 from l3m_fast.engine.vectors import encode_vectors
 
 Scan = Callable[[Core, int, int, int], None]
@@ -54,11 +55,6 @@ def new_core(owner: object) -> Core:
     return core
 
 
-def _vector_rows(core: Core, thread: int, start: int, stop: int) -> None:
-    vector_rows(core, thread, start, stop)
-    scan_rows(core, thread, start, stop)
-
-
 class Pipeline:
     """Owns a core. Fill in `core.plan`, then call `prepare`."""
 
@@ -82,7 +78,7 @@ class Pipeline:
         self._decide = {BEST: decide_best, JOIN: decide_join}.get(plan.rule, decide_rows)
         self.scan: Scan
         if self._rows:
-            self.scan = _vector_rows if self.vector_lead else scan_rows
+            self.scan = scan_rows
         elif (
             lead is None
             or plan.weights[plan.signals[plan.lead].offset] <= 0
@@ -131,9 +127,29 @@ class Pipeline:
         """Scan and decide the `count` arrivals of the block."""
         start = 0
         while start < count:
-            stop = make_room(self.core, start, count) if self._rows else count
+            stop = self.open_rows(start, count) if self._rows else count
             self.spread(self.scan, start, stop, self.decide)
             start = stop
+
+    def open_rows(self, start: int, limit: int) -> int:
+        """Lay out the rows that fit, with any vector cosines, and return where they end."""
+        stop: int = make_room(self.core, start, limit)
+        if self.vector_lead:
+            self._everywhere(vector_rows, len(self.core.block.scores) >= _THREADED, start, stop)
+        return stop
+
+    def _everywhere(self, step: Callable[..., None], worth: bool, *arguments: int) -> None:
+        """Run a step that takes a thread's number and their count: on all, if it is `worth` it."""
+        threads = self.threads if worth else 1
+        helpers = [
+            _pool().submit(step, self.core, n, threads, *arguments) for n in range(1, threads)
+        ]
+        try:
+            step(self.core, 0, threads, *arguments)
+        finally:
+            wait(helpers)
+        for helper in helpers:
+            helper.result()
 
     def decide(self, start: int, stop: int) -> None:
         """Decide some scanned arrivals, in order."""

@@ -8,6 +8,7 @@ from l3m_fast.engine.jit import entry, kernel
 from l3m_fast.engine.memory import Vec
 from l3m_fast.engine.numeric import uniform
 from l3m_fast.engine.plan import SAMPLE, SUM
+from l3m_fast.engine.scan_rows import top_of
 from l3m_fast.engine.stream import Stream
 
 _OPTIONS = 4
@@ -44,12 +45,16 @@ def _heaviest(block: Block, stream: Stream, arrival: Arrival, totals: Vec[float]
     """The best link into a cluster with the largest total; -1 if all totals are minus infinity."""
     top = -math.inf
     for slot in range(len(totals)):
-        top = totals[slot] if totals[slot] > top and stream.clusters[slot].size else top
-    low = stream.items[arrival.item].first - stream.base
-    link, best = -1, -math.inf
-    for j in range(low, arrival.item if top > -math.inf else low):
-        if totals[int(stream.slots[j])] == top and block.scores[arrival.scores + j - low] >= best:
-            link, best = j, block.scores[arrival.scores + j - low]
+        if totals[slot] > top and stream.clusters[slot].size:
+            top = totals[slot]
+    first, link, best = stream.items[arrival.item].first, -1, -math.inf
+    for slot in range(len(totals) if top > -math.inf else 0):
+        serial = stream.clusters[slot].last if totals[slot] == top else -1
+        while serial >= first and stream.clusters[slot].size:
+            j, value = serial - stream.base, block.scores[arrival.scores + serial - first]
+            if value > best or (value == best and j > link):
+                link, best = j, value
+            serial = stream.items[j].member
     return link
 
 
@@ -83,7 +88,7 @@ def decide_rows(core: Core, start: int, stop: int) -> None:
             if plan.rule == SAMPLE:
                 link = _draw(row, at + low, at + i, whole * uniform(plan.seed, stream.base + i))
                 link += low if link >= 0 else 0
-            else:
+            elif top_of(totals, 0, len(totals), dummy) > dummy:
                 link = _heaviest(block, stream, arrival, totals)
                 link = link if link >= 0 and totals[int(stream.slots[link])] > dummy else -1
             if plan.rule != SUM:

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from l3m_fast.engine.block import COPY, FRESH, Block, Core, Scratch
-from l3m_fast.engine.instructions import bits_of, dots, float_of
+from l3m_fast.engine.block import COPY, FRESH, Core, Scratch
+from l3m_fast.engine.instructions import bits_of, float_of
 from l3m_fast.engine.jit import entry, kernel
 from l3m_fast.engine.memory import Vec
 from l3m_fast.engine.numeric import exp, inverse
@@ -15,7 +15,6 @@ from l3m_fast.engine.shortlist import CHUNK, offer_range
 from l3m_fast.engine.signals import refocus, score, text_cosine
 from l3m_fast.engine.stream import Stream
 from l3m_fast.engine.table import start_of
-from l3m_fast.engine.vectors import cosine, normalised
 
 _ROOM = 1 << 20
 """Scores held at once, unless a few rows are longer."""
@@ -63,56 +62,6 @@ def score_row(
         score(plan, stream, work, i)
         for pair in range(size):
             row[out + pair] = pairs.scores[pair]
-
-
-@kernel
-def _is_quartet(block: Block, index: int, stop: int) -> bool:
-    if index + 4 > stop or block.arrivals[index + 3].stream != block.arrivals[index].stream:
-        return False
-    fresh = True
-    for member in range(index, index + 4):
-        fresh &= block.arrivals[member].state == FRESH
-    return fresh
-
-
-@kernel
-def _vector_rows(core: Core, work: Scratch, index: int, count: int, start: int, stop: int) -> None:
-    """Write the cosines of one arrival, or four adjacent ones, with the items in a range."""
-    block, width, i = core.block, core.plan.width, core.block.arrivals[index].item
-    stream = core.streams[block.arrivals[index].stream]
-    dense, products = stream.dense, work.floats
-    shared = max(start, stream.items[i + count - 1].first - stream.base)
-    quads = max(min(stop, i) - shared, 0) >> 2 if count == 4 else 0
-    products.stretch(16 * quads)
-    for quad in range(quads):
-        rows = dense.rows.address((shared + 4 * quad) * width)
-        dots(dense.rows.address(i * width), rows, width, products.address(4 * quad), 32 * quads)
-    for member in range(count):
-        low = stream.items[i + member].first - stream.base
-        at, square = block.arrivals[index + member].scores - low, dense.squares[i + member]
-        for place in range(4 * quads):
-            product, j = products[4 * quads * member + place], shared + place
-            block.scores[at + j] = normalised(product, square, dense.squares[j])
-        end = min(stop, i + member)
-        for j in range(max(start, low), min(shared, end)):
-            block.scores[at + j] = cosine(dense, width, i + member, j)
-        for j in range(shared + 4 * quads, end):
-            block.scores[at + j] = cosine(dense, width, i + member, j)
-
-
-@entry
-def vector_rows(core: Core, thread: int, start: int, stop: int) -> None:
-    """Write some arrivals' vector cosines, a cache's worth of history at a time."""
-    block, step, longest = core.block, (1 << 15) // (core.plan.width + 1) + 4 & ~3, 0
-    for index in range(start, stop):
-        longest = max(longest, block.arrivals[index].item)
-    for low in range(0, longest, step):
-        index = start
-        while index < stop:
-            count = 4 if _is_quartet(block, index, stop) else 1
-            if block.arrivals[index].state == FRESH:
-                _vector_rows(core, core.scratch[thread], index, count, low, low + step)
-            index += count
 
 
 @kernel

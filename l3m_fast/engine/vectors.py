@@ -20,7 +20,7 @@ HIGHEST_BACKGROUND = 0.85
 @kernel
 def normalised(product: float, left: float, right: float) -> float:
     """A cosine, from a dot product and two squared norms. A copy's is exactly 1."""
-    value = product / math.sqrt(left * right) if left * right > 0 else 0.0
+    value = product / math.sqrt(left * right if left * right > 0 else 1.0)
     return value if value < 1 else 1.0
 
 

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from l3m_fast.engine import losses
 from l3m_fast.engine.descent import Descent, descend, empty_descent
-from l3m_fast.engine.scan_rows import make_room, vector_rows
 from l3m_fast.history import History
 from l3m_fast.learn.examples import NO_LABELS, NO_WRONG, NONE_NEAR
 from l3m_fast.model import Model
@@ -84,11 +83,8 @@ class LinkFit:
         self.weights = weights.view().copy()
 
     def _descend(self, start: int, stop: int) -> None:
-        core, pipeline = self._history.core, self._history.pipeline
-        make_room(core, start, stop)
-        if pipeline.vector_lead:
-            pipeline.spread(vector_rows, start, stop, lambda *_: None)
-        descend(core, self.state, start, stop)
+        self._history.pipeline.open_rows(start, stop)
+        descend(self._history.core, self.state, start, stop)
 
     def _fault(self) -> str | None:
         """Why the steps so far can have taught nothing, if so."""

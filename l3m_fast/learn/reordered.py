@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from l3m_fast.engine.block import FRESH
 from l3m_fast.engine.descent import descend_reordered
-from l3m_fast.engine.scan_rows import make_room
 from l3m_fast.learn.corpus import Corpus
 from l3m_fast.learn.examples import Examples
 from l3m_fast.learn.given import given_examples, given_model
@@ -63,7 +62,7 @@ class ReorderedCorpus(Corpus):
         self.history.set_model(structs.replace(model, rule="sum", bias=0.0))
         rows, start, count = [], 0, len(self.rows)
         while start < count:
-            stop = make_room(self.core, start, count)
+            stop = self.pipeline.open_rows(start, count)
             self.pipeline.scan(self.core, 0, start, stop)
             rows.append(self.core.block.scores.view().copy())
             start = stop
