@@ -36,13 +36,18 @@ def terms(item, bag):
     words = [w for field in bag.fields for w in re.findall(r"[^\W_]+", item.get(field, ""))]
     if bag.terms == "capitals":
         words = [w for w in words if any(c.isupper() or c.isdigit() for c in w)]
+    if bag.terms == "long":
+        words = [w for w in words if len(w) > 3]
+    if bag.terms == "stems":
+        words = [w[:4] for w in words]
     if bag.terms == "chars":
         words = [f" {w} "[at : at + 4] for w in words if len(w) > 3 for at in range(len(w) - 1)]
     return [word.lower() for word in words[: bag.limit]]
 
 
 def unseen(term, bag):
-    return 0 if bag.terms == "chars" else min(max(5 - len(term), 0), 3)
+    long = bag.terms == "chars" or (bag.terms == "stems" and len(term) == 4)
+    return 0 if long else min(max(5 - len(term), 0), 3)
 
 
 def rows(items, firsts, bag):

@@ -86,7 +86,13 @@ SIGNALS: list[Signal] = [
 ]
 LIKE = {"signals": SIGNALS, "window": WINDOW, "measures": ["scaled_vi", "one_to_one", "exact_f1"]}
 COMMITTEE = Committee(
-    LIKE, {"shortlist": 24, "share": 0.03, "recent": 6}, members=2, units=31, steps=5000, decay=50
+    LIKE,
+    {"shortlist": 24, "share": 0.03, "recent": 6},
+    members=2,
+    units=31,
+    steps=5000,
+    decay=50,
+    shift=-0.2,
 )
 
 

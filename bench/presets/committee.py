@@ -57,6 +57,8 @@ class Committee:
     """Of each member, which takes one more for its constant."""
     steps: int
     decay: float
+    shift: float
+    """Of the threshold, as cross-validation on the train split chose it."""
     flags: list[Signal] = field(default_factory=list)
     """Listed signals of the arriving item. Its case is the first of them that is 1, if any."""
 
@@ -72,7 +74,7 @@ class Committee:
         model = structs.replace(model, join=structs.replace(model.join, **self.join))
         model = joining.fit_join(model, corpus, rng, rounds=2)
         model = structs.replace(model, join=self._convened(model, corpus, rng))
-        return joining.calibrated(model, corpus_of(like, held))
+        return joining.calibrated(joining.shifted(model, self.shift), corpus_of(like, held))
 
     def _cases(self, model: Model, corpus: Corpus) -> list[Case]:
         places, inputs = corpus.history.wiring.places, []

@@ -186,10 +186,11 @@ LIKE = {"signals": SIGNALS, "window": 400, "measures": ["conll"]}
 COMMITTEE = Committee(
     LIKE,
     {"shortlist": 48, "recent": 16},
-    members=2,
+    members=3,
     units=31,
     steps=800,
     decay=100,
+    shift=0.15,
     flags=[IS_PRONOUN | JOIN_ONLY],
 )
 

@@ -19,8 +19,6 @@ from l3m_fast.learn.training import labelled_reader
 from l3m_fast.records import Fields, chunks
 
 DAY = 86400
-_CAUTION = -0.4
-"""A wrong join misleads later decisions more than a wrong start does, so even odds do not join."""
 Feed = list[Record]
 Rng = np.random.Generator
 
@@ -151,7 +149,6 @@ def trained(
     links: Model,
     feeds: Sequence[tuple[str, Feed]],
     rng: Rng,
-    caution: float = _CAUTION,
     **sizes: float | None,
 ) -> Model:
     """The join scorer over a fixed link scorer. Sets count alike, and short feeds count more."""
@@ -164,5 +161,7 @@ def trained(
     weights = (shares / np.bincount(names, shares * lengths)[names])[corpus.streams]
     model = joining.untrained(links, corpus, None)
     model = model.replace(join=model.to_dict()["join"] | sizes)
-    model = joining.fit_join(model, corpus, rng, weights=weights, labelled=60_000, units=128)
-    return joining.calibrated(joining.shifted(model, caution), corpus)
+    model = joining.fit_join(
+        model, corpus, rng, rounds=5, weights=weights, labelled=40_000, units=128
+    )
+    return joining.calibrated(joining.shifted(model, joining.CAUTION), corpus)

@@ -11,15 +11,15 @@ from bench.presets.feeds import Feed, Rng
 from l3m_fast import Model
 
 PROSE = ("ecbplus", "vietnamese_mds")
-WORDS = {"kind": "text", "boilerplate": True}
-CHARS = {"kind": "text", "terms": "chars", "limit": 160, "link": False}
+STEMS = {"kind": "text", "terms": "stems", "boilerplate": True}
+LONG = {"kind": "text", "terms": "long", "link": False}
 CAPITALS = {"kind": "text", "terms": "capitals", "limit": 80, "link": False}
 LINKS = {
     "format": 1,
     "gamma": 0.25,
     "copies": feeds.DAY,
     "bias": -3,
-    "signals": [WORDS | {"weights": [10]}, feeds.TIME_GAP, CHARS, CAPITALS],
+    "signals": [STEMS | {"weights": [10]}, feeds.TIME_GAP, LONG, CAPITALS],
 }
 
 
@@ -67,6 +67,25 @@ def clauses(records: Feed, rng: Rng) -> list[Feed]:
     return found
 
 
+def sentences(rng: Rng) -> Feed:
+    """A few sentences in a made-up language, half of whose words are short function words."""
+
+    def words(count: int, shortest: int, longest: int) -> list[str]:
+        sizes = rng.integers(shortest, longest + 1, count)
+        return [rng.integers(97, 123, size, np.uint8).tobytes().decode() for size in sizes]
+
+    function, length = words(12, 2, 3), rng.integers(3, 9)
+    topics = [words(int(length * rng.uniform(1.2, 3)), 3, 9) for _ in range(rng.integers(2, 9))]
+    feed = []
+    for story in rng.integers(len(topics), size=rng.integers(2, 9)):
+        glue = [
+            function[int(13 ** rng.random() ** 1.5) - 1] for _ in range(length + rng.integers(3))
+        ]
+        rest = rng.permutation([*rng.permutation(topics[story])[:length], *glue[1:]])
+        feed.append({"text": " ".join([glue[0].title(), *rest]), "label": str(story)})
+    return feed
+
+
 def generated(rng: Rng, count: int) -> Feed:
     """Made-up words: each story's own, among common ones. These feeds can be long and sparse."""
     letters = rng.integers(97, 123, (40_000, 9), np.uint8)
@@ -96,8 +115,7 @@ def build(data: Path, sets: Sequence[str] = NEWS_SETS) -> Model:
     pool += [(f"{name} as it is", feed) for name, feed in again if name in PROSE]
     prose = [records for name, records in loaded.items() if name in PROSE]
     pool += [("clauses", feed) for records in prose for feed in clauses(records, rng)]
+    pool += [("sentences", sentences(rng)) for _ in range(1500)]
     counts = [int(feeds.log_uniform(rng, 5, 2000)) for _ in range(60)]
     pool += [("generated", generated(rng, n)) for n in (*counts, *range(4000, 24_000, 3000))]
-    return feeds.trained(
-        Model.from_dict(LINKS), pool, rng, caution=-0.3, shortlist=16, candidates=4, share=0.1
-    )
+    return feeds.trained(Model.from_dict(LINKS), pool, rng, shortlist=16, candidates=4, share=0.1)

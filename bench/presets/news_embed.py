@@ -8,7 +8,7 @@ from bench.data import E5, MINILM, NEWS_SETS
 from bench.presets import feeds, news, vectors
 from l3m_fast import Model
 
-SIGNALS = [*vectors.LINKS["signals"], news.WORDS | {"weights": [5]}, news.CHARS, news.CAPITALS]
+SIGNALS = [*vectors.LINKS["signals"], news.STEMS | {"weights": [5]}, news.LONG, news.CAPITALS]
 LINKS = vectors.LINKS | {"bias": -6.5, "signals": SIGNALS}
 
 

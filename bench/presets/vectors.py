@@ -27,8 +27,8 @@ def embedded(name: str, encoder: str, data: Path) -> Feed:
     return [record | {"vector": vector} for record, vector in pairs]
 
 
-def blobs(rng: Rng, count: int) -> Feed:
-    """Gaussian clusters: few or many, tight or loose, even or not, and some far off centre."""
+def blobs(rng: Rng, count: int, offset: float = 0.3) -> Feed:
+    """Gaussian clusters: few or many, tight or loose, even or not; `offset` of them off centre."""
     width = int(
         rng.choice([8, 16, 32, 64, 128, WIDTH, WIDTH] if count < 3000 else [64, 128, WIDTH])
     )
@@ -52,8 +52,8 @@ def blobs(rng: Rng, count: int) -> Feed:
         )
     noise = rng.normal(size=(count, width)) * np.sqrt(unlike)[:, None]
     rows = rng.normal(size=(clusters, width))[labels] * np.sqrt(1 - unlike)[:, None] + noise
-    if rng.random() < 0.3 and clusters > 4:
-        background = rng.uniform(0.2, 0.85)
+    if rng.random() < offset and clusters > 2:
+        background = rng.uniform(0.2 if offset < 1 else 0.6, 0.85)
         rows += rng.normal(size=width) * np.sqrt(background / (1 - background))
     rows = np.pad(rows, ((0, 0), (0, WIDTH - width))).astype(np.float32)
     return [{"vector": row, "label": str(label)} for row, label in zip(rows, labels, strict=True)]
@@ -67,6 +67,7 @@ def build(data: Path) -> Model:
     counts = [int(feeds.log_uniform(rng, 20, 2500)) for _ in range(200)]
     pool += [(f"blobs {at % 3}", blobs(rng, count)) for at, count in enumerate(counts)]
     pool += [("short blobs", blobs(rng, int(rng.integers(4, 30)))) for _ in range(1500)]
+    pool += [("offset blobs", blobs(rng, int(rng.integers(20, 200)), 1)) for _ in range(500)]
     pool += [(f"long blobs {n % 2}", blobs(rng, 3000 + 800 * n)) for n in range(18)]
     links = Model.from_dict(LINKS)
     return feeds.trained(

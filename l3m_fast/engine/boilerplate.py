@@ -51,7 +51,7 @@ def _share_in(text: Terms, keys: Vec[int], item: int, live: int, marks: Vec[np.i
 
 @kernel
 def _stretched(
-    words: Terms, codes: Vec[np.int32], edge: int, limit: int, holder: int, work: Scratch
+    words: Terms, unit: int, codes: Vec[np.int32], edge: int, limit: int, holder: int, work: Scratch
 ) -> int:
     """Move a run's edge towards `limit`, over words of its sentence that its holder also has."""
     step, keys = 1 if limit > edge else -1, work.order
@@ -62,7 +62,7 @@ def _stretched(
         while other != limit and codes[other - 1] > IGNORED:
             other += step
         keys.stretch(0)
-        word_keys(codes, min(edge, other), max(edge, other), 0, keys)
+        word_keys(codes, min(edge, other), max(edge, other), unit, keys)
         if _share_in(words, keys, holder, len(words.ends), work.dots) < 1:
             break
         edge = other
@@ -111,7 +111,14 @@ def _find_runs(
 
 @kernel
 def drop_boilerplate(
-    words: Terms, seen: Terms, codes: Vec[np.int32], start: int, stop: int, low: int, work: Scratch
+    words: Terms,
+    unit: int,
+    seen: Terms,
+    codes: Vec[np.int32],
+    start: int,
+    stop: int,
+    low: int,
+    work: Scratch,
 ) -> None:
     """Blank a text's boilerplate, and append the row of its pieces to `seen`."""
     live, runs, rest = len(words.ends) - low, work.ends, work.order
@@ -130,13 +137,15 @@ def drop_boilerplate(
     for run in range(0, len(runs) - 1 if shared else 0, 2):
         holder = runs[run + 1]
         if holder >= 0 and run and runs[run - 1] < 0:
-            runs[run] = _stretched(words, codes, runs[run], runs[run - 2], holder, work)
+            runs[run] = _stretched(words, unit, codes, runs[run], runs[run - 2], holder, work)
         if holder >= 0 and run + 3 < len(runs) and runs[run + 3] < 0:
-            runs[run + 2] = _stretched(words, codes, runs[run + 2], runs[run + 4], holder, work)
+            runs[run + 2] = _stretched(
+                words, unit, codes, runs[run + 2], runs[run + 4], holder, work
+            )
     rest.stretch(0)
     for run in range(0, len(runs) - 1 if shared else 0, 2):
         if runs[run + 1] < 0:
-            word_keys(codes, runs[run], runs[run + 2], 0, rest)
+            word_keys(codes, runs[run], runs[run + 2], unit, rest)
     judged, quoted = _NEW, True
     for run in range(0, len(runs) - 1, 2):
         if runs[run + 1] >= 0 and runs[run + 1] != judged:

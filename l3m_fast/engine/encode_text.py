@@ -5,8 +5,8 @@ import numpy as np
 from l3m_fast.engine.block import COPY, Core, Scratch
 from l3m_fast.engine.boilerplate import drop_boilerplate
 from l3m_fast.engine.jit import entry, kernel
-from l3m_fast.engine.letters import CAPITAL, read_letters
-from l3m_fast.engine.plan import CAPITALS, GRAMS, SENTENCES
+from l3m_fast.engine.letters import read_letters
+from l3m_fast.engine.plan import GRAMS, SENTENCES
 from l3m_fast.engine.table import start_of
 from l3m_fast.engine.terms import gram_keys, word_keys
 from l3m_fast.engine.text import add_row, count_row, forget
@@ -24,7 +24,7 @@ def _encode(core: Core, work: Scratch, number: int, index: int) -> None:
     if channel.sentences >= 0:
         seen = stream.texts[channel.sentences]
         forget(seen, stream.base, first)
-        drop_boilerplate(text, seen, letters.codes, start, stop, low, work)
+        drop_boilerplate(text, channel.unit, seen, letters.codes, start, stop, low, work)
         if not block.trial:
             count_row(seen, item, True)
     keys = work.order
@@ -32,7 +32,7 @@ def _encode(core: Core, work: Scratch, number: int, index: int) -> None:
     if channel.unit == GRAMS:
         gram_keys(letters.codes, start, stop, channel.limit, keys)
     else:
-        word_keys(letters.codes, start, stop, CAPITAL if channel.unit == CAPITALS else 0, keys)
+        word_keys(letters.codes, start, stop, channel.unit, keys)
     keys.stretch(len(keys) if len(keys) < channel.limit else channel.limit)
     add_row(text, keys, item - low, channel.unit != GRAMS, work.floats)
     if channel.linked and len(keys):

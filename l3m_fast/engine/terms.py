@@ -6,37 +6,44 @@ from l3m_fast.engine.instructions import prefetch
 from l3m_fast.engine.jit import kernel
 from l3m_fast.engine.letters import CAPITAL, IGNORED, UNSPACED
 from l3m_fast.engine.memory import Vec
+from l3m_fast.engine.plan import CAPITALS, LONG, STEMS
 from l3m_fast.engine.stream import Terms
 from l3m_fast.engine.table import ODD
 
 _GAP = 1
+_STEM = 4
 _SHORTNESS = 0b00_01_10_11_11_11
 """Two bits for each length of word, from five letters down to none."""
 
 
 @kernel
-def word_keys(codes: Vec[np.int32], start: int, stop: int, needed: int, keys: Vec[int]) -> None:
+def word_keys(codes: Vec[np.int32], start: int, stop: int, unit: int, keys: Vec[int]) -> None:
     """Append a key per word; in unspaced scripts, one per letter and per pair of letters.
 
-    With `needed` CAPITAL rather than 0, only words that have a capital or a digit count.
-    A key's last two bits say how short the word is, from 0 to 3.
+    As CAPITALS, only words with a capital or a digit count; as STEMS, only their first letters;
+    as LONG, only those that fill a stem, and of unspaced scripts only the pairs.
+    A key's last two bits say how short the word is, from 0 to 3; a whole stem counts as long.
     """
-    count = len(keys)
+    needed, longest = CAPITAL if unit == CAPITALS else 0, _STEM if unit == STEMS else 1 << 62
+    count, shortest = len(keys), _STEM if unit == LONG else 0
     keys.stretch(count + 2 * (stop - start) + 1)
     word = previous = marks = size = 0
     for at in range(start, stop):
         code = int(codes[at])
-        keys[count] = word & ~3 | _SHORTNESS >> 2 * min(size, 5) & 3
-        wanted = (word != 0) & (marks & needed == needed)
+        keys[count] = word & ~3 | _SHORTNESS >> 2 * min(size + (size == longest), 5) & 3
+        wanted = (word != 0) & (marks & needed == needed) & (size >= shortest)
         if code < UNSPACED:
             inside = -int(code > IGNORED)  # a mask, not a branch: word ends cannot be predicted
             count += wanted & ~inside
-            word = (word ^ code & ~CAPITAL) * ODD & inside
-            marks, size, previous = (marks | code) & inside, size + 1 & inside, 0
+            more = size - longest >> 63
+            word = (word ^ (word ^ (word ^ code & ~CAPITAL) * ODD) & more) & inside
+            marks, size, previous = (marks | code) & inside, size - more & inside, 0
         else:
             count += wanted
-            keys[count], keys[count + 1] = code << 2 | 1, previous << 32 | code << 2
-            count += 0 if needed else 2 if previous else 1
+            keys[count] = code << 2 | 1
+            count += not (needed or shortest)
+            keys[count] = previous << 32 | code << 2
+            count += previous != 0 and not needed
             word, marks, size, previous = 0, 0, 0, code
     keys.stretch(count)
 

@@ -1,6 +1,5 @@
 """Train the join scorer on clusterings that the model itself made, to meet its own mistakes."""
 
-from collections import Counter, defaultdict
 from collections.abc import Callable
 
 import numpy as np
@@ -8,6 +7,7 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from l3m_fast.engine.block import COPY, FRESH
+from l3m_fast.engine.gains import Ledger, empty_ledger, find_gains
 from l3m_fast.learn import network
 from l3m_fast.learn.corpus import Corpus
 from l3m_fast.learn.links import rounded
@@ -17,10 +17,16 @@ from l3m_fast.signals import kinds
 from l3m_fast.signals.planning import feature_count, most_added
 
 ROUNDS = 3
-_STRAYS = 0.15
-"""A label with less than this share of a cluster's commonest one does not belong there."""
+CAUTION = -0.15
+"""A wrong join misleads later decisions a little more than its regret says."""
+_BOLD = 1.5
+"""One clustering of a long training joins this much too readily, to show the way out of merges."""
+_DAMPING = 0.8
+"""Regrets are raised to this power, so that the starts of a few large stories are not all."""
 _DECAY, _DECAY_RECENT = 10.0, 100.0
 """Weight decay times the labelled items. Recent members add many inputs, and need more."""
+_ANCHORED = 10.0
+"""How much harder an adapted network is drawn to its start than a fresh one is to zero."""
 _LEAST_COSINE = 0.07
 """Where only content and gaps are read, links with less in common are never listed."""
 
@@ -55,28 +61,22 @@ def untrained(links: Model, corpus: Corpus, like: JoinScorer | None) -> Model:
     return structs.replace(links, rule="join", join=join)
 
 
-def _verdicts(
-    labels: list[int], clusters: list[int], named: list[int], ends: list[int]
-) -> NDArray[np.int64]:
-    """For each candidate `named` by an arrival: 1 if it is correct, 0 if not, -1 if unknown.
+def widened(model: Model, like: Model) -> Model:
+    """The model with the shortlist of another, since a preset's may be cut short for speed."""
+    assert model.join is not None
+    assert like.join is not None
+    sizes = {name: getattr(like.join, name) for name in ("shortlist", "candidates", "share")}
+    return structs.replace(model, join=structs.replace(model.join, **sizes))
 
-    The correct one has the most members with the item's label, so that a splintered story gathers
-    in its largest part. One where they are mere strays does not count.
-    """
-    counts: defaultdict[int, Counter[int]] = defaultdict(Counter)
-    tops, verdicts, start = [0] * len(labels), [-1] * len(named), 0
-    for label, cluster, end in zip(labels, clusters, ends, strict=True):
-        if label >= 0:
-            mates = {
-                at: counts[named[at]].get(label, 0) for at in range(start, end) if tops[named[at]]
-            }
-            most = max((n for at, n in mates.items() if n >= _STRAYS * tops[named[at]]), default=-1)
-            for at, count in mates.items():
-                verdicts[at] = count == most
-            counts[cluster][label] += 1
-            tops[cluster] = max(tops[cluster], counts[cluster][label])
-        start = end
-    return np.array(verdicts, np.int64)
+
+def gains(corpus: Corpus, clusters: NDArray[np.int64]) -> NDArray[np.float64]:
+    """For each option of the clustering just made, its gain over a new cluster; NaN if unknown."""
+    options, ledger = corpus.core.block.options.view(), Ledger.create()
+    named = corpus.across_streams(options["arrival"], options["cluster"])
+    find_gains(corpus.core, ledger, corpus.labels, clusters, named)
+    found = np.frombuffer(ledger.gains.tobytes())
+    empty_ledger(ledger)
+    return found
 
 
 def choices(corpus: Corpus, model: Model, weights: NDArray[np.floating] | None = None) -> Choices:
@@ -86,24 +86,23 @@ def choices(corpus: Corpus, model: Model, weights: NDArray[np.floating] | None =
     """
     block, most = corpus.core.block, model.join.candidates if model.join else 0
     block.keep_options = block.keep_features = True
-    clusters = corpus.cluster(model).tolist()
+    found = gains(corpus, corpus.cluster(model))
     block.keep_options = block.keep_features = False
-    options = block.options.view()
-    arrivals = options["arrival"].copy()
-    named = corpus.across_streams(arrivals, options["cluster"]).tolist()
-    ends = np.searchsorted(arrivals, np.arange(len(corpus)), "right").tolist()
-    verdicts = _verdicts(corpus.labels.tolist(), clusters, named, ends)
-    known = verdicts >= 0
-    features = block.features.view().reshape(len(named), corpus.core.plan.network.inputs)[known]
-    deciders, first, row = np.unique(arrivals[known], return_index=True, return_inverse=True)
+    known, inputs = ~np.isnan(found), corpus.core.plan.network.inputs
+    features = block.features.view().reshape(len(found), inputs)[known]
+    arrivals = block.options.view()["arrival"][known]
+    deciders, first, row = np.unique(arrivals, return_index=True, return_inverse=True)
     cells = row, np.arange(len(row)) - first[row]
-    candidates, correct = np.full((len(deciders), most), -1), np.zeros((len(deciders), most), bool)
-    candidates[cells], correct[cells] = np.arange(len(row)), verdicts[known] == 1
+    candidates, gained = np.full((len(deciders), most), -1), np.zeros((len(deciders), most + 1))
+    candidates[cells], gained[cells] = np.arange(len(row)), found[known]
+    regrets = (gained.max(axis=1, keepdims=True) - gained).round(6)
+    # Other measures weigh a small cluster like a large one, and do best if all mistakes are equal.
+    regrets = (regrets / 2) ** _DAMPING if model.measures == ("b3",) else regrets > 0
     shares = np.ones(len(deciders)) if weights is None else weights[deciders]
     return Choices(
         features,
         candidates,
-        correct,
+        regrets.astype(np.float32),
         (shares / max(shares.sum(), 1e-9) * len(shares)).astype(np.float32),
     )
 
@@ -128,11 +127,13 @@ def fit_join(
     join = model.join
     anchor = join if adapt else None
     strength = _DECAY_RECENT if join.recent else _DECAY
-    decay = strength / (labelled or len(corpus))
+    decay = strength * (_ANCHORED if adapt else 1) / (labelled or len(corpus))
     logged: list[Choices] = []
     for turn in range(rounds):
         # The untrained network's clusterings are unlike any later ones, so they are soon dropped.
-        logged = [*(logged[-2:] if adapt or turn > 1 else []), choices(corpus, model, weights)]
+        logged = logged[-2:] if adapt or turn > 1 else []
+        bold = _BOLD if turn > 1 and turn + 2 == rounds else 0.0
+        logged.append(choices(corpus, shifted(model, bold), weights))
         pooled = sum(logged[1:], logged[0])
         if len(pooled.candidates):
             steps = int(np.clip(len(logged[-1].candidates) // 25, 300, 8000)) * (
@@ -159,6 +160,23 @@ def shifted(model: Model, shift: float) -> Model:
         return structs.replace(model, bias=model.bias + shift)
     second = (*model.join.second[:-1], round(model.join.second[-1] + shift, 5))
     return structs.replace(model, join=structs.replace(model.join, second=second))
+
+
+def averaged(model: Model, other: Model) -> Model:
+    """The model with the mean of both networks' scores, which varies less than either."""
+    assert model.join is not None
+    assert other.join is not None
+    one, two = model.join, other.join
+    join = structs.replace(
+        one,
+        low=tuple(map(min, one.low, two.low)),
+        high=tuple(map(max, one.high, two.high)),
+        first=one.first + two.first,
+        second=rounded(
+            np.r_[one.second[:-1], two.second[:-1], one.second[-1] + two.second[-1]] / 2
+        ),
+    )
+    return structs.replace(model, join=join)
 
 
 def outcomes(

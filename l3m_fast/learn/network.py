@@ -1,6 +1,7 @@
 """Fit the join scorer's network to logged decisions, by softmax against the dummy's 0."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import structs
@@ -21,13 +22,13 @@ class Choices(NamedTuple):
     """(candidates of all decisions, inputs)"""
     candidates: NDArray[np.int64]
     """(decisions, most candidates): rows of `features`, or -1."""
-    correct: NDArray[np.bool_]
-    """As `candidates`. Where none is, the dummy is."""
+    regrets: Array
+    """As `candidates`, and then the dummy's: what each choice loses. The best ones lose 0."""
     weights: Array
 
     def __add__(self, other: "Choices") -> "Choices":  # type: ignore[override]
         shifted = np.where(other.candidates < 0, -1, other.candidates + len(self.features))
-        pairs = zip(self, other._replace(candidates=shifted), strict=True)
+        pairs: Iterable[Any] = zip(self, other._replace(candidates=shifted), strict=True)
         return Choices(*(np.concatenate(pair) for pair in pairs))
 
 
@@ -35,22 +36,22 @@ def loss_gradients(
     layers: list[Array],
     inputs: Array,
     present: NDArray[np.bool_],
-    correct: NDArray[np.bool_],
+    regrets: Array,
     weights: Array,
 ) -> tuple[float, list[Array]]:
-    """The weighted mean of -log P(a correct choice), and its gradients.
+    """The weighted mean of -log P(a best choice), and its gradients.
 
+    A decision also weighs what a wrong choice is now expected to lose, which counts as a constant.
     `inputs` has a row for each true cell of `present`, and ends in a column of ones.
     """
     first, second, bias = layers
     hidden = np.maximum(inputs @ first, 0)
-    scores = np.full(present.shape, -np.inf, inputs.dtype)
-    scores[present] = np.clip(hidden @ second + bias, -40, 40)
-    masses = np.exp(scores)
-    whole = 1 + masses.sum(axis=1, keepdims=True)
-    right = (masses * correct).sum(axis=1, keepdims=True) + ~correct.any(axis=1, keepdims=True)
-    shares = (weights / len(weights))[:, None]
-    slopes = (shares * masses * (1 / whole - correct / right))[present]
+    masses, best = np.zeros(regrets.shape, inputs.dtype), regrets == 0
+    masses[:, :-1][present], masses[:, -1] = np.exp(np.clip(hidden @ second + bias, -40, 40)), 1
+    right, wrong, lost = ((masses * by).sum(axis=1, keepdims=True) for by in (best, ~best, regrets))
+    whole = right + wrong
+    shares = (weights / len(weights))[:, None] * lost / (wrong + 1e-30)
+    slopes = (shares * masses * (1 / whole - best / right))[:, :-1][present]
     back = np.outer(slopes, second) * (hidden > 0)
     loss = float((shares * np.log(whole / right)).sum())
     return loss, [inputs.T @ back, slopes @ hidden, slopes.sum(keepdims=True)]
@@ -97,7 +98,7 @@ def fit(
         present = candidates >= 0
         inputs = table[candidates[present]]
         _, gradients = loss_gradients(
-            layers, inputs, present, choices.correct[picked], choices.weights[picked]
+            layers, inputs, present, choices.regrets[picked], choices.weights[picked]
         )
         pace = rate * min(step / 20, 1.01 - step / steps)
         for layer, target, moment, gradient in zip(

@@ -125,8 +125,7 @@ def train_examples(
             best = tuner.join(held, gamma, passes)
         else:
             best = Search(method, gamma, passes, seed).best_of(tuner, held)
-        if head is not whole:
-            best = steadied(best, whole, held, threads)
+            best = best if head is whole else steadied(best, whole, held, threads)
     if dev is not None and best.score < baseline and _serves(start, method, gamma):
         _log.warning("Training did not beat the starting model on dev, so its weights are kept.")
         best = Scored(baseline, start, {"kept start": 1})

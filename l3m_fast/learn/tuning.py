@@ -20,6 +20,10 @@ _JOIN_PAIRS = 5e7
 """A link scorer that only shortlists has learned enough after about this many pairs a pass."""
 _JOIN_ITEMS = 32_000
 """Fewer items than this are thinned into several streams, for the network to see more cases."""
+_ENOUGH, _ENOUGH_RECENT = 150, 5000
+"""Labelled items from which a fresh network is about as good; more if it has many inputs."""
+_TRUSTED = 60
+"""Held-out clusters that count as much as training does."""
 
 
 class Scored(NamedTuple):
@@ -38,6 +42,25 @@ def best_shift(model: Model, dev: Corpus, step: float) -> tuple[float, float]:
     smooth = np.convolve(np.pad(scores, 2, "edge"), [1, 2, 3, 2, 1], "valid") / 9
     best = int((smooth - 2e-4 * abs(shifts / step)).argmax())
     return float(scores[best]), float(shifts[best])
+
+
+def _head_start(model: Model, labelled: int) -> float:
+    """What adapting is expected to gain over training afresh, before held-out items are heard.
+
+    They are a noisy guide, and flatter a start that was trained on them.
+    """
+    enough = _ENOUGH_RECENT if model.join and model.join.recent else _ENOUGH
+    return float(np.clip(0.02 * np.log2(enough / labelled), -0.05, 0.05))
+
+
+def _trust(held: Examples) -> float:
+    """How far to follow held-out items on the join scorer's threshold, which training nearly sets.
+
+    A few large clusters sway a score as one item each, so they are counted by their shares.
+    """
+    sizes = np.bincount(held.labels[held.labels >= 0])
+    clusters = float(sizes.sum() ** 2 / (sizes @ sizes))
+    return clusters / (clusters + _TRUSTED)
 
 
 @dataclass
@@ -60,41 +83,39 @@ class Tuner:
         """
         rng, like = np.random.default_rng(self.seed), self.like
         adaptable = like.join is not None and gamma is None
-        share = 1 / (2 + (1 + adaptable) * (joining.ROUNDS + 1))
+        share = 1 / (2 + (1 + adaptable + (self.head is not self.whole)) * joining.ROUNDS)
         labelled = int((self.head.labels >= 0).sum())
 
-        def fitted(
-            model: Model, corpus: Corpus, adapt: bool, rounds: int = joining.ROUNDS
-        ) -> Model:
-            tick = partial(self.progress, share)
-            return joining.fit_join(
-                model, corpus, rng, adapt=adapt, rounds=rounds, labelled=labelled, tick=tick
-            )
+        tick = partial(self.progress, share)
+        fitted = partial(joining.fit_join, rng=rng, labelled=labelled, tick=tick)
 
-        def tuned(model: Model, adapted: bool) -> Scored:
-            score, shift = best_shift(model, judge, 0.25)
-            self.progress(share)
-            return Scored(score, model, {"shift": shift, "adapted": adapted})
+        def adapted(corpus: Corpus) -> Model:
+            return fitted(joining.widened(like, fresh), corpus, adapt=True)
+
+        def judged(model: Model, adapted: bool) -> Scored:
+            model = joining.shifted(model, joining.CAUTION)
+            score = judge.score(model) + adapted * _head_start(model, labelled)
+            return Scored(score, model, {"adapted": adapted})
 
         corpus, judge = self._varied(self.head, rng), self.dev
         if judge.core.plan.content_only:
             judge = self._varied(held.from_first_label(), rng)
         fresh = joining.untrained(self._links(corpus, gamma, passes, rng), corpus, like.join)
         self.progress(share)
-        found = [tuned(fitted(fresh, corpus, False), False)]
+        found = [judged(fitted(fresh, corpus), False)]
         if adaptable:
-            # Listed first, it wins a tie: it also knows the data that its start was trained on.
-            found.insert(0, tuned(fitted(like, corpus, True), True))
+            found.append(judged(adapted(corpus), True))
         _, model, settings = max(found, key=lambda scored: scored.score)
+        settings["shift"] = _trust(held) * best_shift(model, judge, 0.25)[1]
+        self.progress(share)
         model = joining.shifted(model, settings["shift"])
-        model = joining.calibrated(model, self.dev if self.head is self.whole else judge)
         score = self.dev.score(model)
-        if self.head is not self.whole:
-            model = joining.shifted(model, -settings["shift"])
-            model = joining.shifted(
-                fitted(model, self._varied(self.whole, rng), True, 1), settings["shift"]
-            )
-        return Scored(score, model, settings)
+        if self.head is self.whole:
+            return Scored(score, joining.calibrated(model, self.dev), settings)
+        corpus = self._varied(self.whole, rng)
+        again = adapted(corpus) if settings["adapted"] else fitted(fresh, corpus)
+        model = joining.averaged(model, joining.shifted(again, joining.CAUTION + settings["shift"]))
+        return Scored(score, joining.calibrated(model, corpus), settings)
 
     def _links(
         self, corpus: Corpus, gamma: float | None, passes: int | None, rng: np.random.Generator

@@ -60,7 +60,7 @@ class Base(
 
 class Bag(Base, frozen=True, kw_only=True):
     fields: Annotated[tuple[Field, ...], Meta(min_length=1)] = ("title", "text")
-    terms: Literal["words", "capitals", "chars"] = "words"
+    terms: Literal["words", "stems", "long", "capitals", "chars"] = "words"
     limit: Annotated[int, Meta(ge=1, le=1_000_000)] = 1_000_000
     """Terms read from the start of the text."""
     boilerplate: bool = False

@@ -11,7 +11,13 @@ from l3m_fast.signals.inputs import Input, Inputs
 
 T = TypeVar("T")
 
-_UNITS = {"words": engine.WORDS, "capitals": engine.CAPITALS, "chars": engine.GRAMS}
+_UNITS = {
+    "words": engine.WORDS,
+    "stems": engine.STEMS,
+    "long": engine.LONG,
+    "capitals": engine.CAPITALS,
+    "chars": engine.GRAMS,
+}
 
 
 class Tracked(NamedTuple):
@@ -152,7 +158,7 @@ class Wiring:
                 self._texts, tuple(_place(self.inputs.cells, Input(f)) for f in bag.fields)
             )
             sentences = -1
-            if bag.boilerplate and bag.terms == "words":
+            if bag.boilerplate and bag.terms in ("words", "stems"):
                 sentences = len(self._channels)
                 self._new_channel(kinds.Bag(fields=()), text, engine.SENTENCES, bag.link, -1)
             unit = _UNITS[bag.terms]

@@ -16,6 +16,8 @@ SAME_AUTHOR = {"kind": "same", "field": "author"}
 SIGNALS = {
     "words": [TEXT],
     "chars": [TEXT | {"terms": "chars", "limit": 20}],
+    "stems": [TEXT | {"terms": "stems"}],
+    "long": [TEXT | {"terms": "long"}],
     "capitals": [TEXT | {"terms": "capitals"}],
     "overlap": [TEXT, {"kind": "overlap"}],
     "vector": [VECTOR],

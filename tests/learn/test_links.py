@@ -133,10 +133,11 @@ def test_unshuffled_streams_train_as_ordinary_ones(method, gamma):
 def test_the_join_networks_gradients_match_finite_differences():
     rng = np.random.default_rng(0)
     present = rng.random((30, 4)) < 0.7
-    correct = present & (rng.random(present.shape) < 0.3)
+    regrets = (rng.random((30, 5)) < 0.7) * rng.random((30, 1))  # equal, so weights are constant
+    regrets[:, -1] *= (present & (regrets[:, :-1] == 0)).any(axis=1)
     inputs = np.column_stack([rng.normal(size=(present.sum(), 5)), np.ones(present.sum())])
     layers = [rng.normal(size=shape) * 0.5 for shape in ((6, 7), (7,), (1,))]
-    data = inputs, present, correct, rng.random(30)
+    data = inputs, present, regrets, rng.random(30)
     for layer, gradient in zip(layers, loss_gradients(layers, *data)[1], strict=True):
         for cell in np.ndindex(layer.shape):
             losses = []
