@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from numbers import Integral
+from operator import length_hint
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from l3m_fast.distributed import hire
@@ -13,7 +14,7 @@ from l3m_fast.distributed.ahead import answer_ahead
 from l3m_fast.model import Model
 from l3m_fast.reading import EncoderLike
 from l3m_fast.records import Chunk, Fields, chunks
-from l3m_fast.records.chunk import LONG_CHUNK_ROWS
+from l3m_fast.records.chunk import CHUNK_ROWS, LONG_CHUNK_ROWS
 from l3m_fast.results import Assignment, Assignments
 from l3m_fast.settings import ModelLike, Settings
 from l3m_fast.signals import kinds
@@ -149,8 +150,11 @@ class Clusterer:
         text = self.model and not any(
             isinstance(s, kinds.Vector | kinds.Cosine) for s in self.model.signals
         )
-        blocks = chunks(items, LONG_CHUNK_ROWS) if text or self.fields.key else chunks(items)
-        answers = Assignments.concatenate([part for _, part in self._add_all(blocks)])
+        size = LONG_CHUNK_ROWS if text or self.fields.key else CHUNK_ROWS
+        if self.fields.key and self._store is None and self._team is None:
+            # Each chunk fetches every key's history again, so there should be few.
+            size = min(max(size, length_hint(items) // 4), 8 * size)
+        answers = Assignments.concatenate([part for _, part in self._add_all(chunks(items, size))])
         warn_of(answers.errors, len(answers))
         return answers
 

@@ -102,7 +102,7 @@ class Model(
     @staticmethod
     def presets() -> list[str]:
         """The names of the models that ship with the package."""
-        return sorted(file.stem for file in _PRESETS.glob("*.json"))
+        return list(_preset_names())
 
     @classmethod
     def preset(cls, name: str) -> "Model":
@@ -198,6 +198,11 @@ def read_json(path: str | os.PathLike[str]) -> Any:
 
 def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else repr(value)
+
+
+@cache
+def _preset_names() -> list[str]:
+    return sorted(file.stem for file in _PRESETS.glob("*.json"))
 
 
 @cache

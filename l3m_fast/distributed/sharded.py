@@ -17,6 +17,7 @@ from l3m_fast.engine.plan import TEXT_COSINE
 from l3m_fast.engine.scan_rows import scan_all
 from l3m_fast.engine.scan_vectors import scan_vectors
 from l3m_fast.engine.screen import update_screens
+from l3m_fast.engine.shares import ALL_PHASES
 from l3m_fast.history import History
 from l3m_fast.model import Model
 from l3m_fast.records import Batch
@@ -63,7 +64,7 @@ class Shard:
         core, pipeline = self._history.core, self._history.pipeline
         shard.keep_share(core, rows, asked, self._place if keep else -1, self._places)
         if pipeline.scan is scan_vectors:
-            update_screens(core)
+            update_screens(core, 0, 1, ALL_PHASES)
         pipeline.seen = kept = shard.seat_guests(core)
         if len(asked):
             pipeline.spread(pipeline.scan, 0, len(asked), lambda *_: None)

@@ -13,6 +13,7 @@ from l3m_fast.engine.names import find_names, first_name, handle
 from l3m_fast.engine.plan import FIRST_NAME, HANDLE, INFORMAL, NAMED, PLAIN, POSITION, TIME, Plan
 from l3m_fast.engine.stream import Stream
 from l3m_fast.engine.table import extend, hash_bytes, latest, note
+from l3m_fast.engine.vectors import widen
 
 _ONES = 0x0101010101010101
 _NULL = ord("n")
@@ -246,6 +247,7 @@ def admit(core: Core, data: bytes, numbers: Floats, vectors: Vectors, route: Int
     block.features.stretch(0)
     block.links.stretch(len(route) // 2 * plan.shortlist)
     width = vectors.shape[1]
+    widen(core, width if plan.vectors else 0)
     for index in range(len(route) // 2):
         arrival = block.arrivals.push()
         row = arrival.row = route[2 * index]

@@ -135,6 +135,18 @@ def dot(typing: Any, left: Any, right: Any, width: Any) -> Any:
     )
 
 
+@instruction
+def dots_of_listed(typing: Any, left: Any, rows: Any, listed: Any, width: Any, out: Any) -> Any:
+    """`dot` for one row by the four of `rows` whose indexes are at `listed`."""
+
+    def body(b: Any, left: Any, rows: Any, listed: Any, width: Any, out: Any) -> None:
+        size = b.mul(width, I64(4))
+        rights = [b.add(rows, b.mul(size, load(b, listed, I64, 8 * at))) for at in range(4)]
+        store(b, _dots(b, [left], rights, width)[0], out)
+
+    return _simple(types.none(*[types.int64] * 5), body)
+
+
 def _by_four(count: int) -> Any:
     def body(b: Any, left: Any, right: Any, last: Any, width: Any, out: Any, stride: Any) -> None:
         def rows(start: Any, count: int) -> list[Any]:

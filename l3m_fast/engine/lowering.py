@@ -132,9 +132,13 @@ class _Vec:
     def stretch(self, size: Any) -> None:
         b = self.builder
         with cgutils.if_unlikely(b, b.icmp_signed(">", size, self.get(2))):
-            # Small arrays double; large ones, which the system moves without copying, grow by 1/8.
-            small = b.icmp_signed("<", b.mul(size, self.stride), I64(1 << 12))
-            wanted = b.add(size, b.select(small, self.get(1), b.ashr(size, I64(3))))
+            # Small arrays grow fast; large ones, which the system moves without copying, by 1/8.
+            spare = b.ashr(size, I64(3))
+            for below, more in ((1 << 17, b.ashr(self.get(1), I64(1))), (1 << 12, self.get(1))):
+                spare = b.select(
+                    b.icmp_signed("<", b.mul(size, self.stride), I64(below)), more, spare
+                )
+            wanted = b.add(size, spare)
             # Below 32 MiB malloc may copy instead, and keep the hole. Untouched pages cost nothing.
             least, mapped = (
                 I64(mebibytes * 2**20 // self.stride.constant) for mebibytes in (6, 33)

@@ -5,7 +5,7 @@ import os
 import queue
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 
@@ -22,6 +22,7 @@ from l3m_fast.engine.scan_rows import make_room, scan_all, scan_rows
 from l3m_fast.engine.scan_text import scan_text
 from l3m_fast.engine.scan_vectors import scan_vectors
 from l3m_fast.engine.screen import update_screens
+from l3m_fast.engine.shares import ALL_PHASES
 from l3m_fast.engine.vector_rows import vector_rows
 from l3m_fast.engine.vectors import encode_vectors
 
@@ -29,8 +30,12 @@ Scan = Callable[[Core, int, int, int], None]
 """Takes the core, a thread's number and a range of arrivals."""
 
 _SLICE = 128
+_SHORT = 2048
+"""Streams this short are scanned so fast that slices must be longer to pay for handing over."""
 _THREADED = 1 << 15
 """Arrivals times history below which waking a thread costs more than it saves."""
+_MANY_NUMBERS = 1 << 19
+"""The same, in the numbers of a block's vectors, for storing them."""
 
 
 @entry
@@ -53,6 +58,15 @@ def new_core(owner: object) -> Core:
     _empty(core)  # compiled now, since the garbage collector must not
     weakref.finalize(owner, _empty, core).atexit = False
     return core
+
+
+def _cuts(start: int, stop: int, threads: int, most: int) -> Iterator[int]:
+    """Slices shrink towards the end, so that the threads finish together."""
+    least = min(most // 4, -(-(stop - start) // (8 * threads)) * 4)
+    while start < stop:
+        yield start
+        start += min(most, max(least, (stop - start) // (8 * threads) * 4))
+    yield stop
 
 
 class Pipeline:
@@ -98,9 +112,15 @@ class Pipeline:
         if self._texts:
             self._encode_texts(len(route) >> 1)
         if self._vectors:
-            encode_vectors(core, vectors)
-            if self.scan is scan_vectors:
-                update_screens(core)
+            self._encode_vectors(len(route) >> 1, vectors)
+
+    def _encode_vectors(self, count: int, vectors: Vectors) -> None:
+        worth = self.threads > 1 and count * vectors.shape[1] >= _MANY_NUMBERS
+        for phase in (1, 2, 4) if worth else (ALL_PHASES,):
+            self._everywhere(encode_vectors, worth, phase, vectors)
+        if self.scan is scan_vectors:
+            for phase in (1, 2) if worth else (ALL_PHASES,):
+                self._everywhere(update_screens, worth, phase)
 
     def _encode_texts(self, count: int) -> None:
         core = self.core
@@ -138,9 +158,12 @@ class Pipeline:
             self._everywhere(vector_rows, len(self.core.block.scores) >= _THREADED, start, stop)
         return stop
 
-    def _everywhere(self, step: Callable[..., None], worth: bool, *arguments: int) -> None:
+    def _everywhere(self, step: Callable[..., None], worth: bool, *arguments: object) -> None:
         """Run a step that takes a thread's number and their count: on all, if it is `worth` it."""
         threads = self.threads if worth else 1
+        if threads == 1:
+            step(self.core, 0, 1, *arguments)
+            return
         helpers = [
             _pool().submit(step, self.core, n, threads, *arguments) for n in range(1, threads)
         ]
@@ -166,8 +189,8 @@ class Pipeline:
             scan(core, 0, start, stop)
             then(start, stop)
             return
-        step = min(_SLICE, -(-count // (8 * self.threads)) * 4)
-        slices = [(at, min(at + step, stop)) for at in range(start, stop, step)]
+        most = _SLICE * (8 if self.seen < _SHORT * len(core.streams) else 1)
+        slices = list(itertools.pairwise(_cuts(start, stop, self.threads, most)))
         scanned = [threading.Event() for _ in slices]
         failures: list[BaseException] = []
         tickets = itertools.count()

@@ -121,37 +121,55 @@ def _recentre(dense: Dense, width: int) -> None:
 
 
 @kernel
-def _extend(dense: Dense, width: int, work: Scratch) -> None:
+def _make_room(dense: Dense, width: int) -> None:
     screen, count = dense.screen, len(dense.squares)
     if count >= 16 * screen.built:
         _recentre(dense, width)
     size = (count + TILE - 1) // TILE * (HEAD + TILE * width)
     if size + 64 > len(screen.tiles):
-        screen.tiles.resize(size + 64)
+        kept = max(len(screen.tiles) - 64, 0)
+        screen.tiles.stretch(size + 64)
         shift = -screen.tiles.address(0) & 63
         if shift != screen.shift:
-            copy(screen.tiles.address(shift), screen.tiles.address(screen.shift), size)
+            copy(screen.tiles.address(shift), screen.tiles.address(screen.shift), kept)
             screen.shift = shift
+    screen.filled, screen.count = screen.count, count
+
+
+@kernel
+def _fill(dense: Dense, width: int, work: Scratch, tile: int) -> None:
+    """Write the items of a tile that it does not have yet."""
+    screen, address = dense.screen, tile_address(dense.screen, width, tile)
     work.queries.stretch(width)
     work.facts.stretch(QUERY_FACTS)
-    for item in range(screen.count, count):
+    if tile * TILE >= screen.filled:
+        start = address - screen.tiles.address(0)
+        for at in range(start, start + HEAD):
+            screen.tiles[at] = np.uint8(0)
+    for item in range(max(tile * TILE, screen.filled), min((tile + 1) * TILE, screen.count)):
         quantise(dense, width, item, work, 0)
         for at in range(width):
             work.queries[at] ^= np.int8(-128)
-        cell = tile_address(screen, width, item // TILE) + 4 * (item % TILE)
+        cell = address + 4 * (item % TILE)
         for fact in range(FACTS):
             copy(cell + 4 * TILE * fact, work.facts.address(fact), 4)
         for group in range(width >> 2):
             copy(cell + HEAD + 4 * TILE * group, work.queries.address(4 * group), 4)
-    screen.count = count
 
 
 @entry
-def update_screens(core: Core) -> None:
-    """Bring up to date the screens of the streams in the block."""
-    for index in range(len(core.block.arrivals)):
-        arrival = core.block.arrivals[index]
-        dense = core.streams[arrival.stream].dense
-        count = len(dense.squares)
-        if core.plan.width and count >= SMALLEST and dense.screen.count < count:
-            _extend(dense, core.plan.width, core.scratch[0])
+def update_screens(core: Core, thread: int, threads: int, phases: int) -> None:
+    """In two phases, make room in the screens of the streams in the block, and fill them."""
+    arrivals, width = core.block.arrivals, core.plan.width
+    for index in range(len(arrivals) if width else 0):
+        number = arrivals[index].stream
+        if index and arrivals[index - 1].stream == number:
+            continue
+        dense = core.streams[number].dense
+        if len(dense.squares) < SMALLEST:
+            continue
+        if phases & 1 and number % threads == thread:
+            _make_room(dense, width)
+        first, stop = dense.screen.filled // TILE, (dense.screen.count + TILE - 1) // TILE
+        for tile in range(first + (thread + number) % threads, stop if phases & 2 else 0, threads):
+            _fill(dense, width, core.scratch[thread], tile)

@@ -30,7 +30,7 @@ from l3m_fast.engine.plan import (
 )
 from l3m_fast.engine.stream import UNIT, Stream, Terms
 from l3m_fast.engine.table import start_of
-from l3m_fast.engine.vectors import background, cosine
+from l3m_fast.engine.vectors import background, cosines
 
 
 @kernel
@@ -164,8 +164,7 @@ def measure(plan: Plan, stream: Stream, work: Scratch, i: int, count: int) -> No
         elif kind <= OVERLAP:
             _text(signal, stream, work, i, out)
         elif kind == VECTOR_COSINE:
-            for pair in range(size):
-                values[out + pair] = cosine(stream.dense, plan.width, i, pairs.items[pair])
+            cosines(stream.dense, plan.width, i, pairs.items, values, out)
         elif kind == SAME or kind == PRESENT:  # noqa: SIM109
             _values(plan, signal, stream, pairs, i, out)
         else:

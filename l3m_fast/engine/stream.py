@@ -66,6 +66,7 @@ class Screen(Struct):
     """Eight-bit copies of the vectors, less a fixed centre; see `screen`."""
 
     count: int
+    filled: int  # the count before the latest block
     built: int  # items there were when the centre was taken
     centre: Vec[np.float32]
     shift: int  # of the first tile, which is aligned to a cache line

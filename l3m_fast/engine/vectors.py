@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from l3m_fast.engine.block import COPY, Core
-from l3m_fast.engine.instructions import dot
+from l3m_fast.engine.instructions import dot, dots_of_listed
 from l3m_fast.engine.jit import Vectors, entry, kernel, unordered_kernel
 from l3m_fast.engine.lowering import copy
 from l3m_fast.engine.memory import Vec
 from l3m_fast.engine.numeric import nearest
 from l3m_fast.engine.plan import Plan
+from l3m_fast.engine.shares import share
 from l3m_fast.engine.stream import UNIT, Dense, Stream
 
 HIGHEST_BACKGROUND = 0.85
@@ -25,9 +26,17 @@ def normalised(product: float, left: float, right: float) -> float:
 
 
 @kernel
-def cosine(dense: Dense, width: int, i: int, j: int) -> float:
-    product = dot(dense.rows.address(i * width), dense.rows.address(j * width), width)
-    return normalised(product, dense.squares[i], dense.squares[j])
+def cosines(dense: Dense, width: int, i: int, items: Vec[int], out: Vec[float], at: int) -> None:
+    """Write item i's cosines with some items from `out[at]` on. Four at a time overlap in time."""
+    row, fours = dense.rows.address(i * width), len(items) & ~3
+    for pair in range(0, fours, 4):
+        dots_of_listed(
+            row, dense.rows.address(0), items.address(pair), width, out.address(at + pair)
+        )
+    for pair in range(fours, len(items)):
+        out[at + pair] = dot(row, dense.rows.address(items[pair] * width), width)
+    for pair in range(len(items)):
+        out[at + pair] = normalised(out[at + pair], dense.squares[i], dense.squares[items[pair]])
 
 
 @kernel
@@ -76,15 +85,26 @@ def forget_vectors(plan: Plan, stream: Stream, first: int, unit: Vec[float]) -> 
 
 
 @kernel
+def _set_count(dense: Dense, width: int, count: int) -> None:
+    dense.rows.stretch(count * width)
+    dense.squares.stretch(count)
+
+
+@kernel
+def _set_vector(dense: Dense, width: int, item: int, address: int, size: int) -> None:
+    row = dense.rows.address(item * width)
+    copy(row, address, 4 * size)
+    for at in range(size, width):
+        dense.rows[item * width + at] = np.float32(0)
+    dense.squares[item] = dot(row, row, width)
+
+
+@kernel
 def add_vector(plan: Plan, stream: Stream, address: int, size: int) -> None:
     """Append the `size` float32 at an address as the next row."""
-    dense, item = stream.dense, len(stream.dense.squares)
-    dense.rows.stretch((item + 1) * plan.width)
-    row = dense.rows.address(item * plan.width)
-    copy(row, address, 4 * size)
-    for at in range(size, plan.width):
-        dense.rows[item * plan.width + at] = np.float32(0)
-    dense.squares.append(dot(row, row, plan.width))
+    item = len(stream.dense.squares)
+    _set_count(stream.dense, plan.width, item + 1)
+    _set_vector(stream.dense, plan.width, item, address, size)
 
 
 @kernel
@@ -97,23 +117,35 @@ def widen(core: Core, size: int) -> None:
             dense.rows.resize(len(dense.squares) * core.plan.width)
 
 
+@kernel
+def _add_background(core: Core, stream: Stream, item: int, unit: Vec[float]) -> None:
+    plan, dense = core.plan, stream.dense
+    forget_vectors(plan, stream, stream.items[item].first, unit)
+    if plan.background:
+        whole_unit(dense, plan.width, item, unit)
+        dense.backgrounds.append(whole_dot(dense.total, unit) / UNIT**2)
+        if not core.block.trial:
+            add_scaled(dense.total, unit, 1)
+
+
 @entry
-def encode_vectors(core: Core, vectors: Vectors) -> None:
-    plan, block, unit = core.plan, core.block, core.scratch[0].unit
-    size = vectors.shape[1]
-    widen(core, size)
-    for index in range(len(block.arrivals)):
-        arrival = block.arrivals[index]
-        if arrival.state > COPY:
+def encode_vectors(core: Core, thread: int, threads: int, phases: int, vectors: Vectors) -> None:
+    """In three phases: make room, store the vectors, and take their backgrounds."""
+    block, width, size = core.block, core.plan.width, vectors.shape[1]
+    for phase in (1, 2, 4):
+        if not phases & phase:
             continue
-        stream, item = core.streams[arrival.stream], arrival.item
-        dense = stream.dense
-        add_vector(plan, stream, np.int64(vectors.ctypes.data) + 4 * size * arrival.row, size)
-        if dense.squares[item]:
-            stream.blank[item] = np.uint8(0)
-        forget_vectors(plan, stream, stream.items[item].first, unit)
-        if plan.background:
-            whole_unit(dense, plan.width, item, unit)
-            dense.backgrounds.append(whole_dot(dense.total, unit) / UNIT**2)
-            if not block.trial:
-                add_scaled(dense.total, unit, 1)
+        for index in share(block, thread, threads, phase != 2):
+            arrival = block.arrivals[index]
+            stream, item = core.streams[arrival.stream], arrival.item
+            if arrival.state > COPY:
+                continue
+            if phase == 1:
+                _set_count(stream.dense, width, len(stream.items))
+            elif phase == 2:
+                address = np.int64(vectors.ctypes.data) + 4 * size * arrival.row
+                _set_vector(stream.dense, width, item, address, size)
+                if stream.dense.squares[item]:
+                    stream.blank[item] = np.uint8(0)
+            else:
+                _add_background(core, stream, item, core.scratch[thread].unit)
