@@ -19,6 +19,7 @@ class Arrival(Struct):
     original: int  # index of what a copy copies
     links: int  # on its shortlist
     scores: int  # where its whole row starts
+    mass: float  # of that row
     position: int
     cluster: int
     link: int  # index, or -1

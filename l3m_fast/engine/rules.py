@@ -68,8 +68,40 @@ def _draw(masses: Vec[float], start: int, stop: int, point: float) -> int:
     return -1
 
 
+@kernel
+def _keep_heaviest(
+    core: Core, stream: Stream, index: int, totals: Vec[float], whole: float
+) -> None:
+    for _ in range(_OPTIONS):
+        link = _heaviest(core.block, stream, core.block.arrivals[index], totals)
+        if link >= 0:
+            slot = int(stream.slots[link])
+            keep_option(core.block, stream, index, link, totals[slot] / whole)
+            totals[slot] = -math.inf
+
+
+@kernel
+def _by_cluster(stream: Stream, row: Vec[float], at: int, i: int, totals: Vec[float]) -> None:
+    """Add up item i's row by cluster, where its link to j is at `row[at + j]`."""
+    totals.stretch(0)
+    totals.resize(len(stream.clusters))
+    for j in range(stream.items[i].first - stream.base, i):
+        totals[int(stream.slots[j])] += row[at + j]
+
+
+@kernel
+def _total_with(stream: Stream, row: Vec[float], at: int, link: int) -> float:
+    """The same for one link's cluster alone."""
+    total, serial = 0.0, stream.clusters[int(stream.slots[link])].last
+    while serial >= stream.expired:
+        total += row[at + serial - stream.base]
+        serial = stream.items[serial - stream.base].member
+    return total
+
+
 @entry
 def decide_rows(core: Core, start: int, stop: int) -> None:
+    """Join the cluster with the most mass or the largest sum, or that of a link drawn by mass."""
     plan, block, totals = core.plan, core.block, core.scratch[0].masses
     row = block.scores if plan.rule == SUM else block.masses
     for index in range(start, stop):
@@ -78,13 +110,10 @@ def decide_rows(core: Core, start: int, stop: int) -> None:
         link, probability = _open(stream, arrival), 1.0
         if arrival.state == FRESH:
             low = stream.items[i].first - stream.base
-            at = arrival.scores - low
-            totals.stretch(0)
-            totals.resize(len(stream.clusters))
-            whole = dummy = row[at + i]
-            for j in range(low, i):
-                totals[int(stream.slots[j])] += row[at + j]
-                whole += row[at + j]
+            at, whole = arrival.scores - low, 1.0 if plan.rule == SUM else arrival.mass
+            dummy = row[at + i]
+            if plan.rule != SAMPLE or block.keep_options:
+                _by_cluster(stream, row, at, i, totals)
             if plan.rule == SAMPLE:
                 link = _draw(row, at + low, at + i, whole * uniform(plan.seed, stream.base + i))
                 link += low if link >= 0 else 0
@@ -92,15 +121,8 @@ def decide_rows(core: Core, start: int, stop: int) -> None:
                 link = _heaviest(block, stream, arrival, totals)
                 link = link if link >= 0 and totals[int(stream.slots[link])] > dummy else -1
             if plan.rule != SUM:
-                probability = min(
-                    (dummy if link < 0 else totals[int(stream.slots[link])]) / whole, 1.0
-                )
-            for _ in range(_OPTIONS if block.keep_options else 0):
-                other = _heaviest(block, stream, arrival, totals)
-                if other >= 0:
-                    total = totals[int(stream.slots[other])]
-                    keep_option(
-                        block, stream, index, other, total if plan.rule == SUM else total / whole
-                    )
-                    totals[int(stream.slots[other])] = -math.inf
+                taken = dummy if link < 0 else _total_with(stream, row, at, link)
+                probability = min(taken / whole, 1.0)
+            if block.keep_options:
+                _keep_heaviest(core, stream, index, totals, whole)
         answer(core, index, link, probability)

@@ -78,6 +78,19 @@ def top_of(row: Vec[float], start: int, stop: int, top: float) -> float:
     return float(float_of(_ordered(best)))
 
 
+@kernel
+def _total(row: Vec[float], start: int, stop: int) -> float:
+    """In four interleaved parts, whose additions overlap in time."""
+    first = second = third = fourth = 0.0
+    rest = stop - (stop - start & 3)
+    for at in range(start, rest, 4):
+        first, second = first + row[at], second + row[at + 1]
+        third, fourth = third + row[at + 2], fourth + row[at + 3]
+    for at in range(rest, stop):
+        first += row[at]
+    return first + second + third + fourth
+
+
 @entry
 def make_room(core: Core, start: int, limit: int) -> int:
     """Lay out the rows of as many of a range of arrivals as fit, and return where they end."""
@@ -114,3 +127,4 @@ def scan_rows(core: Core, thread: int, start: int, stop: int) -> None:
             top, scale = top_of(block.scores, at, end, -math.inf), inverse(plan.gamma)
             for place in range(at, end):
                 block.masses[place] = exp((block.scores[place] - top) * scale)
+            arrival.mass = _total(block.masses, at, end)
