@@ -10,10 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 import faiss
 import hnswlib
 import numpy as np
-from river.cluster import TextClust
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sparse_dot_topn import sp_matmul_topn
 from threadpoolctl import ThreadpoolController
+
+from bench.quality_peers import NotingTextClust
 
 THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 NEW = -1  # The link of an item that starts a cluster.
@@ -178,21 +179,16 @@ def tfidf_topn(texts, threshold, block=2048):
     return clusters_of(links)
 
 
-class River(TextClust):
-    """TextClust, giving the cluster that `learn_one` chose so that no second search is needed."""
+class River(NotingTextClust):
+    """TextClust, from raw text to a cluster."""
 
     def __init__(self, radius=0.8, fading_factor=0.005):
         super().__init__(radius, fading_factor, auto_merge=False, term_fading=False)
         self._words = CountVectorizer(stop_words="english").build_analyzer()
 
-    def _get_closest_mc(self, *arguments):
-        self._chosen, distance = super()._get_closest_mc(*arguments)
-        return self._chosen, distance
-
     def add(self, text):
-        self._chosen, fresh = None, self._cluster_id
         self.learn_one(Counter(self._words(text)) or {"": 1})
-        return fresh if self._chosen is None else self._chosen
+        return self.learner
 
 
 def _link_weights(vectors, threshold, gamma, block=256):

@@ -88,7 +88,7 @@ def nearest_centroid(stream: Stream, terms: str, days: float | None, threshold: 
     return clusters
 
 
-class _TextClust(TextClust):
+class NotingTextClust(TextClust):
     """Notes which micro-cluster learns an item. `predict_one` would scan them all again."""
 
     def _get_closest_mc(self, *arguments: Any) -> Any:
@@ -100,7 +100,7 @@ class _TextClust(TextClust):
 def textclust(stream: Stream, ngrams: int, **settings: Any) -> Any:
     """river's TextClust. An item's cluster is the micro-cluster that took it in."""
     bag = BagOfWords(stop_words=set(ENGLISH_STOP_WORDS), ngram_range=(1, ngrams))
-    model, clusters = _TextClust(**settings), []
+    model, clusters = NotingTextClust(**settings), []
     for text in stream.texts:
         model.learn_one(words := bag.transform_one(text))
         clusters.append(model.learner if words else None)
