@@ -29,7 +29,7 @@ from l3m_fast.engine.vectors import encode_vectors
 Scan = Callable[[Core, int, int, int], None]
 """Takes the core, a thread's number and a range of arrivals."""
 
-_SLICE = 128
+_SLICE = 256
 _SHORT = 2048
 """Streams this short are scanned so fast that slices must be longer to pay for handing over."""
 _THREADED = 1 << 15
@@ -62,7 +62,7 @@ def new_core(owner: object) -> Core:
 
 def _cuts(start: int, stop: int, threads: int, most: int) -> Iterator[int]:
     """Slices shrink towards the end, so that the threads finish together."""
-    least = min(most // 4, -(-(stop - start) // (8 * threads)) * 4)
+    least = min(most // 8, -(-(stop - start) // (8 * threads)) * 4)
     while start < stop:
         yield start
         start += min(most, max(least, (stop - start) // (8 * threads) * 4))
@@ -124,7 +124,7 @@ class Pipeline:
 
     def _encode_texts(self, count: int) -> None:
         core = self.core
-        if self.threads == 1 or count < 4 * _SLICE or not self._late_texts:
+        if self.threads == 1 or count < 2 * _SLICE or not self._late_texts:
             encode_texts(core, 0, 0, count, True, True)
             return
         early: queue.SimpleQueue[tuple[int, int] | None] = queue.SimpleQueue()
@@ -135,8 +135,8 @@ class Pipeline:
 
         follower = _pool().submit(follow)
         try:
-            for start in range(0, count, 2 * _SLICE):
-                stop = min(start + 2 * _SLICE, count)
+            for start in range(0, count, _SLICE):
+                stop = min(start + _SLICE, count)
                 encode_texts(core, 0, start, stop, True, False)
                 early.put((start, stop))
         finally:
@@ -189,7 +189,7 @@ class Pipeline:
             scan(core, 0, start, stop)
             then(start, stop)
             return
-        most = _SLICE * (8 if self.seen < _SHORT * len(core.streams) else 1)
+        most = _SLICE * (4 if self.seen < _SHORT * len(core.streams) else 1)
         slices = list(itertools.pairwise(_cuts(start, stop, self.threads, most)))
         scanned = [threading.Event() for _ in slices]
         failures: list[BaseException] = []

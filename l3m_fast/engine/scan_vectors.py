@@ -13,7 +13,7 @@ from l3m_fast.engine.signals import refocus
 from l3m_fast.engine.stream import Stream
 from l3m_fast.engine.tile import HEAD, OFFSET, QUERY_FACTS, TILE, bound_four, bound_one
 
-_BATCH = 128
+_BATCH = 256
 """Queries that share one pass over the tiles."""
 
 _CREDIT = 48
