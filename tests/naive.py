@@ -39,7 +39,7 @@ def terms(item, bag):
     if bag.terms == "long":
         words = [w for w in words if len(w) > 3]
     if bag.terms == "stems":
-        words = [w[:4] for w in words]
+        words = [w if re.search("[0-9]", w) else w[:4] for w in words]
     if bag.terms == "chars":
         words = [f" {w} "[at : at + 4] for w in words if len(w) > 3 for at in range(len(w) - 1)]
     return [word.lower() for word in words[: bag.limit]]

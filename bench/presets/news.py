@@ -68,7 +68,7 @@ def clauses(records: Feed, rng: Rng) -> list[Feed]:
 
 
 def sentences(rng: Rng) -> Feed:
-    """A few sentences in a made-up language, half of whose words are short function words."""
+    """A few sentences in a made-up language, most with short function words in plenty."""
 
     def words(count: int, shortest: int, longest: int) -> list[str]:
         sizes = rng.integers(shortest, longest + 1, count)
@@ -76,7 +76,12 @@ def sentences(rng: Rng) -> Feed:
 
     function, length = words(12, 2, 3), rng.integers(3, 9)
     topics = [words(int(length * rng.uniform(1.2, 3)), 3, 9) for _ in range(rng.integers(2, 9))]
-    feed = []
+    if rng.random() < 0.4:  # unrelated words that start alike
+        starts = words(int(length * rng.uniform(1.5, 5)), 4, 4)
+        topics = [[rng.choice(starts) + word[:5] for word in topic] for topic in topics]
+    style, feed = rng.choice([0, 0.3, 1]), []
+    topics = [[w.title() if rng.random() < style else w for w in topic] for topic in topics]
+    function = function if rng.random() < 0.7 else [""] * len(function)
     for story in rng.integers(len(topics), size=rng.integers(2, 9)):
         glue = [
             function[int(13 ** rng.random() ** 1.5) - 1] for _ in range(length + rng.integers(3))
@@ -93,6 +98,11 @@ def generated(rng: Rng, count: int) -> Feed:
         int
     )
     words = [row[:size].tobytes().decode() for row, size in zip(letters, sizes, strict=True)]
+    if rng.random() < 0.3:  # unrelated words that start alike
+        starts = rng.integers(200, 200 + feeds.log_uniform(rng, 300, 3000), len(words))
+        words = [
+            words[at][:4] + w[2:] if len(w) > 5 else w for at, w in zip(starts, words, strict=True)
+        ]
     own = int(feeds.log_uniform(rng, 3, 12 if count > 2000 else 80))
     common = int(own * rng.uniform(0.2, 2.5))
     stories = max(int(count / feeds.log_uniform(rng, 1, 30)), 2)
@@ -115,7 +125,7 @@ def build(data: Path, sets: Sequence[str] = NEWS_SETS) -> Model:
     pool += [(f"{name} as it is", feed) for name, feed in again if name in PROSE]
     prose = [records for name, records in loaded.items() if name in PROSE]
     pool += [("clauses", feed) for records in prose for feed in clauses(records, rng)]
-    pool += [("sentences", sentences(rng)) for _ in range(1500)]
+    pool += [("sentences", sentences(rng)) for _ in range(2500)]
     counts = [int(feeds.log_uniform(rng, 5, 2000)) for _ in range(60)]
     pool += [("generated", generated(rng, n)) for n in (*counts, *range(4000, 24_000, 3000))]
     return feeds.trained(Model.from_dict(LINKS), pool, rng, shortlist=16, candidates=4, share=0.1)

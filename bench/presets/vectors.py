@@ -59,6 +59,14 @@ def blobs(rng: Rng, count: int, offset: float = 0.3) -> Feed:
     return [{"vector": row, "label": str(label)} for row, label in zip(rows, labels, strict=True)]
 
 
+def scatter(rng: Rng) -> Feed:
+    """No clusters at all, in so few dimensions that some items are near by chance."""
+    width = rng.choice([8, 12, 16, 24])
+    rows = rng.normal(size=(int(feeds.log_uniform(rng, 50, 10 * width**2)), width))
+    rows = np.pad(rows, ((0, 0), (0, WIDTH - width))).astype(np.float32)
+    return [{"vector": row, "label": str(at)} for at, row in enumerate(rows)]
+
+
 def build(data: Path) -> Model:
     rng, pool = np.random.default_rng(0), []
     for encoder in (MINILM, E5):
@@ -68,6 +76,7 @@ def build(data: Path) -> Model:
     pool += [(f"blobs {at % 3}", blobs(rng, count)) for at, count in enumerate(counts)]
     pool += [("short blobs", blobs(rng, int(rng.integers(4, 30)))) for _ in range(1500)]
     pool += [("offset blobs", blobs(rng, int(rng.integers(20, 200)), 1)) for _ in range(500)]
+    pool += [("scatter", scatter(rng)) for _ in range(25)]
     pool += [(f"long blobs {n % 2}", blobs(rng, 3000 + 800 * n)) for n in range(18)]
     links = Model.from_dict(LINKS)
     return feeds.trained(

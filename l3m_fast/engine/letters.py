@@ -20,13 +20,14 @@ UNSPACED = 1 << 24
 CAPITAL = 1 << 23
 """Marks a letter that was a capital, or a digit."""
 
-_FOLDED_BELOW = 0x3040
+SYLLABIC = 0x3040
+"""From here on a letter has no case, and stands for a syllable or a word."""
 
 
 def _folding() -> np.ndarray[tuple[int], np.dtype[np.int32]]:
     # The frozen edition of the Unicode tables makes terms the same under every Python.
     category = unicodedata.ucd_3_2_0.category
-    table = list(range(_FOLDED_BELOW))
+    table = list(range(SYLLABIC))
     for code, char in enumerate(map(chr, table)):
         kind = category(char)
         if kind[0] in "PSZ" or kind == "Cc":
@@ -61,7 +62,7 @@ def _marked_letter(data: Vec[np.uint8], at: int) -> int:
         code &= 0x7F >> size
         for more in range(1, size):
             code = code << 6 | int(data[at + more]) & 0x3F
-        if code >= _FOLDED_BELOW:
+        if code >= SYLLABIC:
             if 0xFE00 <= code < 0xFE10 or code == 0xFEFF:
                 return IGNORED
             # Kana, ideographs, Hangul (whose particles cling to words) and emoji.

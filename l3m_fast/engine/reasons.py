@@ -12,16 +12,13 @@ import numpy as np
 from l3m_fast.engine.block import COPY, Arrival, Block, Core, Parcel, Scratch
 from l3m_fast.engine.jit import Ints, entry, kernel
 from l3m_fast.engine.parcel import put, put_float
-from l3m_fast.engine.plan import GRAMS, STEMS, TABLE, WORDS, Plan
+from l3m_fast.engine.plan import GRAMS, LONG, TABLE, WORDS, Plan
 from l3m_fast.engine.signals import focus_on, is_placed, refocus, score, weight_at
 from l3m_fast.engine.stream import UNIT, Stream
 from l3m_fast.engine.table import extend, start_of
 
 OPTIONS = 4
 TERMS = 10
-
-SPELLED = (WORDS, STEMS, GRAMS)
-"""Terms that can be shown to a reader, the plainest first."""
 
 
 @kernel
@@ -56,8 +53,8 @@ def _put_signals(core: Core, stream: Stream, i: int, j: int) -> None:
 
 @kernel
 def _spelled_channel(plan: Plan) -> int:
-    """The channel whose shared terms are kept: the first in the order of SPELLED, else -1."""
-    for unit in SPELLED:
+    """The channel whose shared terms are kept: the first of words, else of letters, else -1."""
+    for unit in (WORDS, LONG, GRAMS):
         for channel in range(len(plan.channels)):
             if plan.channels[channel].unit == unit:
                 return channel

@@ -10,11 +10,8 @@ from l3m_fast.engine.terms import word_keys
 
 
 @entry
-def find_words(core: Core, text: bytes, unit: int) -> None:
-    """Give the parcel's `cuts` each word's key, start and end. `text` must end in a space.
-
-    `unit` is WORDS or STEMS.
-    """
+def find_words(core: Core, text: bytes) -> None:
+    """Give the parcel's `cuts` each word's key, start and end. `text` must end in a space."""
     fill(core.parcel, text)
     parcel, codes, keys = core.parcel, core.scratch[0].touched, core.parcel.words
     data, start, at, before = parcel.data, 0, 0, 0
@@ -26,7 +23,7 @@ def find_words(core: Core, text: bytes, unit: int) -> None:
             codes.append(np.int32(code))
         if code < IGNORED or code >= UNSPACED:
             keys.stretch(0)
-            word_keys(codes, 0, len(codes), unit, keys)
+            word_keys(codes, 0, len(codes), 0, keys)
             # With an unspaced letter before it, the keys are of that, of this, and of the pair.
             paired = len(codes) == 2 and codes[0] >= UNSPACED and code >= UNSPACED
             if paired:

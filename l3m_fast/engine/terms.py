@@ -4,7 +4,7 @@ import numpy as np
 
 from l3m_fast.engine.instructions import prefetch
 from l3m_fast.engine.jit import kernel
-from l3m_fast.engine.letters import CAPITAL, IGNORED, UNSPACED
+from l3m_fast.engine.letters import CAPITAL, IGNORED, SYLLABIC, UNSPACED
 from l3m_fast.engine.memory import Vec
 from l3m_fast.engine.plan import CAPITALS, LONG, STEMS
 from l3m_fast.engine.stream import Terms
@@ -12,6 +12,7 @@ from l3m_fast.engine.table import ODD
 
 _GAP = 1
 _STEM = 4
+_DIGITS = (CAPITAL | ord("0")) >> 4
 _SHORTNESS = 0b00_01_10_11_11_11
 """Two bits for each length of word, from five letters down to none."""
 
@@ -20,31 +21,41 @@ _SHORTNESS = 0b00_01_10_11_11_11
 def word_keys(codes: Vec[np.int32], start: int, stop: int, unit: int, keys: Vec[int]) -> None:
     """Append a key per word; in unspaced scripts, one per letter and per pair of letters.
 
-    As CAPITALS, only words with a capital or a digit count; as STEMS, only their first letters;
-    as LONG, only those that fill a stem, and of unspaced scripts only the pairs.
+    CAPITALS are only the words with a capital or a digit. STEMS are cut short, unless they have a
+    digit. LONG words fill a stem, so in unspaced scripts they are only the pairs. In an unspaced
+    alphabet, such as Thai, any two texts share most pairs, so both take longer runs of letters.
     A key's last two bits say how short the word is, from 0 to 3; a whole stem counts as long.
     """
     needed, longest = CAPITAL if unit == CAPITALS else 0, _STEM if unit == STEMS else 1 << 62
     count, shortest = len(keys), _STEM if unit == LONG else 0
+    run_bits = 8 * (_STEM + 2 if unit == LONG else _STEM if unit == STEMS else 0)
     keys.stretch(count + 2 * (stop - start) + 1)
-    word = previous = marks = size = 0
+    word = stem = previous = marks = size = digits = 0
     for at in range(start, stop):
         code = int(codes[at])
-        keys[count] = word & ~3 | _SHORTNESS >> 2 * min(size + (size == longest), 5) & 3
+        shortness = _SHORTNESS >> 2 * min(size + (size == longest), 5) & 3
+        keys[count] = (word if digits else stem) & ~3 | shortness
         wanted = (word != 0) & (marks & needed == needed) & (size >= shortest)
         if code < UNSPACED:
             inside = -int(code > IGNORED)  # a mask, not a branch: word ends cannot be predicted
             count += wanted & ~inside
-            more = size - longest >> 63
-            word = (word ^ (word ^ (word ^ code & ~CAPITAL) * ODD) & more) & inside
-            marks, size, previous = (marks | code) & inside, size - more & inside, 0
-        else:
-            count += wanted
-            keys[count] = code << 2 | 1
-            count += not (needed or shortest)
-            keys[count] = previous << 32 | code << 2
-            count += previous != 0 and not needed
-            word, marks, size, previous = 0, 0, 0, code
+            word = (word ^ code & ~CAPITAL) * ODD & inside
+            stem = (word if size < longest else stem) & inside
+            digits = (digits | (code >> 4 == _DIGITS)) & inside
+            marks, size, previous = (marks | code) & inside, size + 1 & inside, 0
+            continue
+        count += wanted
+        word = stem = marks = size = digits = 0
+        if run_bits and code < UNSPACED | SYLLABIC:
+            previous = (previous << 8 | 1 + code % 255) & (1 << run_bits) - 1
+            keys[count] = previous * ODD << 2
+            count += previous >> run_bits - 8 != 0
+            continue
+        keys[count] = code << 2 | 1
+        count += not (needed or shortest)
+        keys[count] = previous << 32 | code << 2
+        count += previous != 0 and not needed
+        previous = code
     keys.stretch(count)
 
 

@@ -114,7 +114,9 @@ class Tuner:
             return Scored(score, joining.calibrated(model, self.dev), settings)
         corpus = self._varied(self.whole, rng)
         again = adapted(corpus) if settings["adapted"] else fitted(fresh, corpus)
-        model = joining.averaged(model, joining.shifted(again, joining.CAUTION + settings["shift"]))
+        again = joining.shifted(again, joining.CAUTION + settings["shift"])
+        # Averaging adapted networks would double a model's size each time it is retrained.
+        model = again if settings["adapted"] else joining.averaged(model, again)
         return Scored(score, joining.calibrated(model, corpus), settings)
 
     def _links(

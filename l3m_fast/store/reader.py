@@ -14,7 +14,6 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from l3m_fast.engine.plan import GRAMS
 from l3m_fast.model import Model
 from l3m_fast.results import Id
 from l3m_fast.settings import Settings
@@ -171,8 +170,7 @@ class StateReader:
 
             options = [Candidate(c, score, at(c, link)) for c, link, score in reason.options]
             home = options[0].cluster if item.new and options else item.cluster
-            unit = self._reasons.unit
-            spell = letters_of if unit == GRAMS else self._words.of(item, unit=unit).get
+            spell = self._words.of(item).get if self._reasons.in_words else letters_of
             model = self._model
             by_mass = model.rule == "sample" or (model.rule == "mass" and model.gamma > 0)
             return Explanation(

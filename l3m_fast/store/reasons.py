@@ -9,8 +9,6 @@ import msgspec
 
 from l3m_fast.engine.block import Core
 from l3m_fast.engine.pipeline import new_core
-from l3m_fast.engine.plan import GRAMS
-from l3m_fast.engine.reasons import SPELLED
 from l3m_fast.model import Model
 from l3m_fast.signals import kinds
 from l3m_fast.signals.wiring import Wiring
@@ -86,8 +84,8 @@ class Reasons:
         wired = sorted(zip(places, model.signals, strict=True), key=lambda pair: pair[0])
         self._names = [describe(signal) for _, signal in wired if signal.link]
         self._bias = model.bias
-        units = self._core.plan.channels.view()["unit"]
-        self.unit = next((unit for unit in SPELLED if unit in units), GRAMS)
+        bags = [s for s in model.signals if isinstance(s, kinds.Bag)]
+        self.in_words = any(bag.terms in ("words", "long") for bag in bags)
 
     def read(self, data: bytes) -> Iterator[Reason]:
         """Each reason of a page."""

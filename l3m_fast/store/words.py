@@ -8,7 +8,6 @@ from unicodedata import normalize
 import numpy as np
 
 from l3m_fast.engine.pipeline import new_core
-from l3m_fast.engine.plan import WORDS
 from l3m_fast.engine.spelling import find_words
 from l3m_fast.store.pages import Item
 
@@ -32,11 +31,11 @@ class Words:
         self._core.scratch.resize(1)
         self._found = self._core.parcel.cuts
 
-    def of(self, item: Item, limit: int | None = None, unit: int = WORDS) -> dict[int, str]:
-        """Each word of an item's title and text, by its key as a word or a stem."""
+    def of(self, item: Item, limit: int | None = None) -> dict[int, str]:
+        """Each word of an item's title and text, by its key."""
         text = f"{item.title or ''} {item.text or ''}"[:limit]
         data = f"{normalize('NFKC', text)} ".encode()
-        find_words(self._core, data, unit)
+        find_words(self._core, data)
         found = np.frombuffer(self._found.tobytes(), np.int64).reshape(-1, 3).tolist()
         return {key: data[start:stop].decode().lower() for key, start, stop in found}
 

@@ -42,6 +42,10 @@ def test_an_unknown_item_or_a_missing_key_is_an_error(explain):
 def test_under_the_join_rule_it_says_which_score_decides(tmp_path):
     state = str(tmp_path / "news.db")
     with Clusterer(state=state) as feed:
-        feed.add_many(["Storm closes harbour bridge", "Storm closes harbour bridge again"])
+        feed.add_many(["Storm closes harbour bridge", "Storm closes harbour bridge, closed again"])
     shown = CliRunner().invoke(main, ["explain", "--state", state, "1"]).stdout
     assert "the cluster's score decides" in shown
+    terms = json.loads(
+        CliRunner().invoke(main, ["explain", "--state", state, "1", "--json"]).stdout
+    )
+    assert {term for term, _ in terms["terms"]} == {"storm", "closes", "harbour", "bridge"}

@@ -51,6 +51,20 @@ def test_the_screen_settles_near_ties_at_the_threshold_exactly():
     assert 50 < links.count(None) - 190 < 140
 
 
+@pytest.mark.parametrize("keys", [1, 3, 200])
+@pytest.mark.parametrize("rule", ["best", "mass", "join"])
+def test_vectors_stored_by_many_threads_get_the_same_answers(rule, keys):
+    rng = np.random.default_rng(keys)
+    rows = streams.vectors(rng, 3400, 380)
+    items = [{"vector": row, "feed": int(rng.integers(keys))} for row in rows]
+    model = "vectors" if rule == "join" else Model.threshold(0.5).replace(rule=rule, gamma=0.1)
+    one, many = (
+        list(streams.in_blocks(model, items, size, key="feed", window=900, threads=threads))
+        for size, threads in ((333, 1), (1700, 3))
+    )
+    assert one == many
+
+
 def shortlists(model, items, **settings):
     feed = Clusterer(model, **settings)
     feed.add_many(items)

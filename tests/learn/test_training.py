@@ -45,6 +45,13 @@ def test_a_seed_gives_the_same_model_on_any_number_of_threads(method):
     assert trained(1, 5) == trained(2, 5) != trained(1, 6)
 
 
+def test_retraining_a_model_on_a_few_labels_does_not_enlarge_it():
+    start = Model.preset("news")
+    model = train(stories(60), like=start)
+    assert model.report["adapted"]
+    assert len(model.join.first) == len(start.join.first)
+
+
 def test_the_report_has_the_scores_that_clustering_dev_gives():
     start, dev = Model.threshold(0.9), stories(200, 1)
     model = train(stories(300), dev, like=start, method="l3m", gamma=0.4, passes=2)

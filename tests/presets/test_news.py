@@ -70,6 +70,25 @@ def test_function_words_join_nothing_in_a_new_stream(texts):
     assert Clusterer().add_many(texts).new.all()
 
 
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["น้ำท่วมหนักที่เชียงใหม่", "ธนาคารกลางขึ้นดอกเบี้ย", "ทีมชาติไทยชนะเวียดนาม", "นายกรัฐมนตรีเยือนญี่ปุ่น"],
+        ["INC0012345 VPN down", "INC0012399 printer jam"],
+        ["Congress passes immigration reform", "Congo passenger ferry sinks"],
+        ["Internet outage hits Australia", "International court convicts Austrian general"],
+    ],
+    ids=["thai", "tickets", "stems", "more stems"],
+)
+def test_texts_that_share_only_letters_stay_apart(texts):
+    assert Clusterer().add_many(texts).new.all()
+
+
+def test_thai_headlines_on_one_story_join():
+    texts = ["น้ำท่วมหนักที่เชียงใหม่", "ธนาคารกลางขึ้นดอกเบี้ย", "เชียงใหม่น้ำท่วมหนักหลายอำเภอ"]
+    assert Clusterer().add_many(texts).cluster.tolist() == [0, 1, 0]
+
+
 def test_a_story_over_three_days_stays_one_cluster():
     story = [item for item in FEED if item["label"] == max(LABELS, key=LABELS.count)]
     others = [item | {"time": 1.7e9} for item in FEED if item not in story]
