@@ -11,6 +11,7 @@ from bench.presets.feeds import Feed, Rng
 from l3m_fast import Model
 
 PROSE = ("ecbplus", "vietnamese_mds")
+SHORT = ("ecbplus", "uci_news_dense", "googlenews_ts")
 STEMS = {"kind": "text", "terms": "stems", "boilerplate": True}
 LONG = {"kind": "text", "terms": "long", "link": False}
 CAPITALS = {"kind": "text", "terms": "capitals", "limit": 80, "link": False}
@@ -65,6 +66,25 @@ def clauses(records: Feed, rng: Rng) -> list[Feed]:
             [{"text": text, "label": r["label"]} for text, r in zip(texts, feed, strict=True)]
         )
     return found
+
+
+def articles(records: Feed, filler: Sequence[str], rng: Rng) -> Feed:
+    """Long texts, each some items of one story among words that have nothing to do with it.
+
+    The only whole articles in the sets are Vietnamese, whose few syllables make them far more alike
+    than those in most languages.
+    """
+    found = feeds.stories(records)
+    count, parts = int(feeds.log_uniform(rng, 3, 80)), int(feeds.log_uniform(rng, 2, 12))
+    length, most, feed = feeds.log_uniform(rng, 100, 700), int(feeds.log_uniform(rng, 2, 15)), []
+    for story in (found[at] for at in rng.permutation(len(found))[:count]):
+        for _ in range(min(rng.integers(1, most + 1), len(story))):
+            own = (story[at]["text"] for at in rng.permutation(len(story))[:parts])
+            words = " ".join(own).split()[: int(length * rng.uniform(0.15, 0.6))]
+            size = int(len(words) * rng.uniform(0.7, 3))
+            words += [filler[at] for at in rng.integers(len(filler), size=size)]
+            feed.append({"text": " ".join(rng.permutation(words)), "label": story[0]["label"]})
+    return [feed[at] for at in rng.permutation(len(feed))]
 
 
 def sentences(rng: Rng) -> Feed:
@@ -125,6 +145,9 @@ def build(data: Path, sets: Sequence[str] = NEWS_SETS) -> Model:
     pool += [(f"{name} as it is", feed) for name, feed in again if name in PROSE]
     prose = [records for name, records in loaded.items() if name in PROSE]
     pool += [("clauses", feed) for records in prose for feed in clauses(records, rng)]
+    short = [records for name, records in loaded.items() if name in SHORT]
+    filler = " ".join(r["text"] for records in short for r in records[:3000]).split()
+    pool += [("articles", articles(records, filler, rng)) for records in short for _ in range(40)]
     pool += [("sentences", sentences(rng)) for _ in range(2500)]
     counts = [int(feeds.log_uniform(rng, 5, 2000)) for _ in range(60)]
     pool += [("generated", generated(rng, n)) for n in (*counts, *range(4000, 24_000, 3000))]

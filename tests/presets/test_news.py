@@ -147,6 +147,20 @@ def test_all_the_news_sets_as_one_stream_keep_their_stories():
     assert metrics.b3(labels, clusters).f1 > 0.8
 
 
+@shared
+def test_long_articles_join_though_most_of_their_words_are_off_the_story():
+    rng, items, labels = np.random.default_rng(0), [], []
+    filler = " ".join(record["text"] for record in data.load("uci_news", "dev")).split()
+    excerpts = [r for r in data.load("ecbplus", "dev") if r["label"].endswith("ecb")]
+    for label in dict.fromkeys(record["label"] for record in excerpts):
+        own = [record["text"] for record in excerpts if record["label"] == label]
+        for at in range(0, len(own) - 2, 3):
+            items.append(" ".join([*own[at : at + 3], *rng.choice(filler, 100)]))
+            labels.append(label)
+    order = rng.permutation(len(items))
+    assert b3([items[at] for at in order], [labels[at] for at in order]).f1 > 0.85
+
+
 def test_blank_texts_are_empty_and_no_copies_of_one_another():
     texts, feed = [" ", " ", "\n", "\n", "\u00a0", "\u00a0"], Clusterer("news")
     assert feed.add_many(texts).new.all()
