@@ -151,7 +151,7 @@ class Clusterer:
             isinstance(s, kinds.Vector | kinds.Cosine) for s in self.model.signals
         )
         size = LONG_CHUNK_ROWS if text or self.fields.key else CHUNK_ROWS
-        if self.fields.key and self._store is None and self._team is None:
+        if self.fields.key and self._team is None:
             # Each chunk fetches every key's history again, so there should be few.
             size = min(max(size, length_hint(items) // 4), 8 * size)
         answers = Assignments.concatenate([part for _, part in self._add_all(chunks(items, size))])
