@@ -146,10 +146,7 @@ def varied(
 
 
 def trained(
-    links: Model,
-    feeds: Sequence[tuple[str, Feed]],
-    rng: Rng,
-    **sizes: float | None,
+    links: Model, feeds: Sequence[tuple[str, Feed]], rng: Rng, **sizes: float | None
 ) -> Model:
     """The join scorer over a fixed link scorer. Sets count alike, and short feeds count more."""
     records = [r | {"feed": at} for at, (_, feed) in enumerate(feeds) for r in feed]

@@ -27,6 +27,12 @@ def embedded(name: str, encoder: str, data: Path) -> Feed:
     return [record | {"vector": vector} for record, vector in pairs]
 
 
+def as_feed(rows: np.ndarray, labels: np.ndarray) -> Feed:
+    """Padded with zeros, since all feeds of one corpus have one width."""
+    rows = np.pad(rows, ((0, 0), (0, WIDTH - rows.shape[1]))).astype(np.float32)
+    return [{"vector": row, "label": str(label)} for row, label in zip(rows, labels, strict=True)]
+
+
 def blobs(rng: Rng, count: int, offset: float = 0.3) -> Feed:
     """Gaussian clusters: few or many, tight or loose, even or not; `offset` of them off centre."""
     width = int(
@@ -55,16 +61,14 @@ def blobs(rng: Rng, count: int, offset: float = 0.3) -> Feed:
     if rng.random() < offset and clusters > 2:
         background = rng.uniform(0.2 if offset < 1 else 0.6, 0.85)
         rows += rng.normal(size=width) * np.sqrt(background / (1 - background))
-    rows = np.pad(rows, ((0, 0), (0, WIDTH - width))).astype(np.float32)
-    return [{"vector": row, "label": str(label)} for row, label in zip(rows, labels, strict=True)]
+    return as_feed(rows, labels)
 
 
 def scatter(rng: Rng) -> Feed:
     """No clusters at all, in so few dimensions that some items are near by chance."""
     width = rng.choice([8, 12, 16, 24])
     rows = rng.normal(size=(int(feeds.log_uniform(rng, 50, 10 * width**2)), width))
-    rows = np.pad(rows, ((0, 0), (0, WIDTH - width))).astype(np.float32)
-    return [{"vector": row, "label": str(at)} for at, row in enumerate(rows)]
+    return as_feed(rows, np.arange(len(rows)))
 
 
 def build(data: Path) -> Model:
