@@ -51,7 +51,7 @@ def numba_type(annotation: Any) -> Any:
 def _cache_folder() -> str | None:
     """A writable folder named after all kernel sources, since Numba misses changed callees."""
     digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):
+    for source in sorted(Path(__file__).parent.rglob("*.py")):
         digest.update(source.read_bytes())
     homes = [AppDirs("l3m-fast", False).user_cache_dir, str(Path(__file__).parent / "__pycache__")]
     for home in (
