@@ -11,13 +11,13 @@ import click
 import numpy as np
 
 from bench.data import data_option, load, path
+from bench.reordered import ReorderedCorpus
 from l3m_fast import Model
 from l3m_fast.learn.examples import Examples
-from l3m_fast.learn.reordered import ReorderedCorpus
-from l3m_fast.learn.search import Search
+from l3m_fast.learn.link_tuning import Search
 from l3m_fast.learn.training import fields_read, labelled_reader
+from l3m_fast.model.kinds import parse_signals
 from l3m_fast.records import Fields, chunks
-from l3m_fast.signals.kinds import parse_signals
 
 METHODS = {  # from worst to best, as the paper found them
     "Sum-Link": ("sum-link", None),

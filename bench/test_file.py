@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from bench.sides import BLAS, HNSW, TEXT_MODEL, TFIDF, VECTOR_MODEL, add_many
+from l3m_fast.io.sources import read
 from l3m_fast.records import Fields, Wants
-from l3m_fast.sources import read
 
 
 @pytest.fixture(scope="module")

@@ -14,8 +14,8 @@ from bench import output, sides, streams
 from bench.race import Row
 from l3m_fast import Clusterer
 from l3m_fast.distributed import local
-from l3m_fast.engine import shard
 from l3m_fast.engine.pipeline import Pipeline
+from l3m_fast.engine.scan import shards
 
 COUNT, WORKERS = 200_000, 2
 MACHINE = 8
@@ -56,7 +56,7 @@ def meter(patch=setattr):
 
     wrap(Pipeline, "spread")
     wrap(Pipeline, "decide")
-    wrap(shard, "merge_links")
+    wrap(shards, "merge_links")
 
 
 def clocks():
@@ -129,10 +129,10 @@ def one_stream(single, spread, count):
         return max(
             1e6
             / max(
-                intake + (fixed + per_item * history / shards) / MACHINE,
-                encode + decide + shards * transfer,
+                intake + (fixed + per_item * history / count) / MACHINE,
+                encode + decide + count * transfer,
             )
-            for shards in range(1, cores // MACHINE + 1)
+            for count in range(1, cores // MACHINE + 1)
         )
 
     rows = [

@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from l3m_fast.learn.online import OnlineTrainer
     from l3m_fast.learn.training import train
     from l3m_fast.model import Model
+    from l3m_fast.model.tree import LeftLinkingTrees
     from l3m_fast.results import Assignment, Assignments
     from l3m_fast.store import StateError
-    from l3m_fast.store.reader import StateReader
-    from l3m_fast.tree import LeftLinkingTrees
+    from l3m_fast.store.query.reader import StateReader
 
 __all__ = [
     "Assignment",
@@ -36,10 +36,10 @@ _HOMES = {
     "Assignment": "results",
     "Assignments": "results",
     "Clusterer": "clusterer",
-    "LeftLinkingTrees": "tree",
+    "LeftLinkingTrees": "model.tree",
     "Model": "model",
     "StateError": "store",
-    "StateReader": "store.reader",
+    "StateReader": "store.query.reader",
     "WorkerError": "distributed",
     "OnlineTrainer": "learn.online",
     "PairModel": "learn.given",

@@ -11,22 +11,21 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from l3m_fast.distributed import hire
 from l3m_fast.distributed.ahead import answer_ahead
-from l3m_fast.model import Model
-from l3m_fast.reading import EncoderLike
+from l3m_fast.history.reading import EncoderLike
+from l3m_fast.history.stages import Stages
+from l3m_fast.model import Model, kinds
+from l3m_fast.model.settings import ModelLike, Settings
+from l3m_fast.model.window import Window, WindowLike
 from l3m_fast.records import Chunk, Fields, chunks
 from l3m_fast.records.chunk import CHUNK_ROWS, LONG_CHUNK_ROWS
 from l3m_fast.results import Assignment, Assignments
-from l3m_fast.settings import ModelLike, Settings
-from l3m_fast.signals import kinds
-from l3m_fast.stages import Stages
 from l3m_fast.store.cursors import Cursor
 from l3m_fast.store.database import MEMORY
-from l3m_fast.store.files import Answered, Read, answer_file
+from l3m_fast.store.replay import Answered, Read, answer_file
 from l3m_fast.store.writer import Marks, Store
-from l3m_fast.window import Window, WindowLike
 
 if TYPE_CHECKING:
-    from l3m_fast.store.reader import StateReader
+    from l3m_fast.store.query.reader import StateReader
 
 T = TypeVar("T")
 
@@ -205,7 +204,7 @@ class Clusterer:
     @property
     def stored(self) -> "StateReader":
         """The clusters with their terms and members, and explanations. It needs a state."""
-        from l3m_fast.store.reader import StateReader
+        from l3m_fast.store.query.reader import StateReader
 
         with self._lock:
             if self._store is None:

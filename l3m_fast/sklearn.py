@@ -9,11 +9,11 @@ from scipy import sparse
 
 from l3m_fast.clusterer import Clusterer, warn_of
 from l3m_fast.extras import require
+from l3m_fast.history.reading import EncoderLike
 from l3m_fast.model import Model
-from l3m_fast.reading import EncoderLike
+from l3m_fast.model.settings import ModelLike
+from l3m_fast.model.window import WindowLike
 from l3m_fast.records import chunks, tables
-from l3m_fast.settings import ModelLike
-from l3m_fast.window import WindowLike
 
 if not TYPE_CHECKING:
     require("sklearn", "sklearn")

@@ -7,10 +7,10 @@ from collections import Counter
 
 import numpy as np
 
-from l3m_fast.engine.stream import UNIT
-from l3m_fast.engine.text import PRIOR
-from l3m_fast.signals import kinds
-from l3m_fast.window import Window
+from l3m_fast.engine.state.stream import UNIT
+from l3m_fast.engine.text.weights import PRIOR
+from l3m_fast.model import kinds
+from l3m_fast.model.window import Window
 
 
 def histories(items, window):

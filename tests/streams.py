@@ -3,8 +3,8 @@
 import numpy as np
 
 from l3m_fast import Assignments, Clusterer, Model
-from l3m_fast.signals import kinds
-from l3m_fast.signals.planning import feature_count
+from l3m_fast.history.planning import feature_count
+from l3m_fast.model import kinds
 
 
 def vectors(rng, count, width, shape="blobs"):

@@ -15,13 +15,13 @@ from threadpoolctl import threadpool_limits
 from bench.data import Record
 from bench.presets.signals import Signal
 from l3m_fast import Model
+from l3m_fast.history.planning import feature_count
 from l3m_fast.learn import joining, network
 from l3m_fast.learn.corpus import Corpus
 from l3m_fast.learn.examples import Examples
 from l3m_fast.learn.training import described, labelled_reader
-from l3m_fast.model import JoinScorer
+from l3m_fast.model.model import JoinScorer
 from l3m_fast.records import Fields, chunks
-from l3m_fast.signals.planning import feature_count
 
 SHIFTS = (-0.7, 0.0, 0.7)
 """The members learn from clusterings that are too fine, about right and too coarse."""

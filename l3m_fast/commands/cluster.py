@@ -9,8 +9,6 @@ from typing import Any
 
 import click
 
-from l3m_fast import sinks, sources
-from l3m_fast.commands.live import Relay, live_options, sort_inputs
 from l3m_fast.commands.options import (
     build_clusterer,
     input_options,
@@ -20,7 +18,9 @@ from l3m_fast.commands.options import (
     worker_options,
 )
 from l3m_fast.commands.progress import Progress
-from l3m_fast.sources.live import Options
+from l3m_fast.io import sinks, sources
+from l3m_fast.io.relay import Relay, live_options, sort_inputs
+from l3m_fast.io.sources.delivery import Options
 
 
 @click.command()

@@ -4,10 +4,11 @@ import json
 
 import click
 
-from l3m_fast import metrics, pairing
+from l3m_fast import metrics
 from l3m_fast.commands.options import input_options
+from l3m_fast.io.sources import STDIN
+from l3m_fast.metrics import pairing
 from l3m_fast.records import Fields
-from l3m_fast.sources import STDIN
 
 TITLES = {
     "muc": "MUC",

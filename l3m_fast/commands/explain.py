@@ -10,7 +10,7 @@ from l3m_fast.commands.options import state_option
 
 if TYPE_CHECKING:
     from l3m_fast.store.pages import Item
-    from l3m_fast.store.reasons import Explanation
+    from l3m_fast.store.query.explanations import Explanation
 
 _WIDTH = 80
 

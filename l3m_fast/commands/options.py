@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from l3m_fast.io.sources import FORMATS
 from l3m_fast.records import ROLES
 from l3m_fast.records.times import DATE_ORDERS
-from l3m_fast.sources import FORMATS
 
 if TYPE_CHECKING:
     from l3m_fast import Clusterer

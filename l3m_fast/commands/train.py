@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from l3m_fast import sinks, sources
 from l3m_fast.commands.options import embed_option, input_options, threads_option
+from l3m_fast.io import sinks, sources
+from l3m_fast.io.sinks.output_files import is_device
+from l3m_fast.model.window import Window
 from l3m_fast.records import Chunk, Fields
-from l3m_fast.sinks.files import is_device
-from l3m_fast.window import Window
 
 if TYPE_CHECKING:
     from l3m_fast import Model

@@ -11,12 +11,12 @@ import numpy as np
 
 from l3m_fast.distributed.pool import Pool
 from l3m_fast.distributed.remote import Remote
-from l3m_fast.engine.jit import Ints
-from l3m_fast.history import History
+from l3m_fast.engine.runtime.jit import Ints
+from l3m_fast.history.history import History
 from l3m_fast.model import Model
+from l3m_fast.model.window import Window
 from l3m_fast.records import Batch
 from l3m_fast.results import Assignment, Assignments, Id
-from l3m_fast.window import Window
 
 _LOADING = 1 << 23
 """Bytes of a reopened history that are sent at a time."""

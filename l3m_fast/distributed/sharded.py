@@ -9,20 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from l3m_fast.distributed.pool import Pool
-from l3m_fast.engine import shard
-from l3m_fast.engine.block import COPY, FRESH
-from l3m_fast.engine.jit import Floats, Ints
 from l3m_fast.engine.pipeline import Pipeline, new_core
 from l3m_fast.engine.plan import TEXT_COSINE
-from l3m_fast.engine.scan_rows import scan_all
-from l3m_fast.engine.scan_vectors import scan_vectors
-from l3m_fast.engine.screen import update_screens
-from l3m_fast.engine.shares import ALL_PHASES
-from l3m_fast.history import History
+from l3m_fast.engine.runtime.jit import Floats, Ints
+from l3m_fast.engine.scan import shards
+from l3m_fast.engine.scan.scan_rows import scan_all
+from l3m_fast.engine.scan.scan_vectors import scan_vectors
+from l3m_fast.engine.state.block import COPY, FRESH
+from l3m_fast.engine.state.thread_ranges import ALL_PHASES
+from l3m_fast.engine.vectors.screen import update_screens
+from l3m_fast.history.history import History
 from l3m_fast.model import Model
+from l3m_fast.model.window import Window
 from l3m_fast.records import Batch
 from l3m_fast.results import Assignment, Assignments
-from l3m_fast.window import Window
 
 RUN = 1024
 """Arrivals to a call: a block's first run is decided while the workers scan the next."""
@@ -57,18 +57,18 @@ class Shard:
     def __len__(self) -> int:
         """The items held."""
         streams = self._history.core.streams
-        return len(streams[shard.SHARD].items) if len(streams) else 0
+        return len(streams[shards.SHARD].items) if len(streams) else 0
 
     def scan(self, rows: bytes, asked: Ints, keep: bool) -> Links:
         """Take in a run, and find the best links of those of its positions that are `asked`."""
         core, pipeline = self._history.core, self._history.pipeline
-        shard.keep_share(core, rows, asked, self._place if keep else -1, self._places)
+        shards.keep_share(core, rows, asked, self._place if keep else -1, self._places)
         if pipeline.scan is scan_vectors:
             update_screens(core, 0, 1, ALL_PHASES)
-        pipeline.seen = kept = shard.seat_guests(core)
+        pipeline.seen = kept = shards.seat_guests(core)
         if len(asked):
             pipeline.spread(pipeline.scan, 0, len(asked), lambda *_: None)
-        shard.dismiss_guests(core, kept)
+        shards.dismiss_guests(core, kept)
         return (
             core.block.arrivals.view()["links"].copy() if len(asked) else _NONE,
             np.frombuffer(core.parcel.cuts.tobytes(), np.int64),
@@ -122,7 +122,7 @@ class ShardedPipeline(Pipeline):
         """Merge and decide each run as its links come back."""
         for start, stop, asked, pending in runs:
             for links in pending:
-                shard.merge_links(self.core, asked, *links())
+                shards.merge_links(self.core, asked, *links())
             self.decide(start, stop)
             self._decided = stop
 
@@ -138,11 +138,11 @@ class ShardedPipeline(Pipeline):
 
     def _send(self, start: int, stop: int, asked: Ints, keep: bool) -> list[Callable[[], Links]]:
         core, base = self.core, self.core.streams[0].base
-        shards = self._pool.hire(Shard, self._model, self._window, core.block.keep_options)
-        shard.pack_run(core, start, stop)
+        remotes = self._pool.hire(Shard, self._model, self._window, core.block.keep_options)
+        shards.pack_run(core, start, stop)
         rows = core.parcel.data.tobytes()
         self._sent = base + (stop if keep else start)
-        return [remote.call("scan", rows, base + asked, keep) for remote in shards]
+        return [remote.call("scan", rows, base + asked, keep) for remote in remotes]
 
 
 class ShardedHistory(History):
@@ -159,24 +159,24 @@ class ShardedHistory(History):
 
     def send(self, batch: Batch) -> Callable[[], Assignments]:
         """Only without a state, so a lost worker ends the run."""
-        streams, shards = self.core.streams, self._shards
+        streams, pipeline = self.core.streams, self._shards
         if len(streams) and 3 * (streams[0].expired - streams[0].base) > len(streams[0].items):
             self._land()  # compacting moves items, so it runs only after a decided block
         if earlier := self._flight:
             self._parking.block.arrivals.stretch(0)
-            shard.swap_blocks(self.core, self._parking)
+            shards.swap_blocks(self.core, self._parking)
         rows = self.take(batch)
-        runs = self._pool.surviving(partial(shards.dispatch, 0, len(rows)), shards.reopen)
+        runs = self._pool.surviving(partial(pipeline.dispatch, 0, len(rows)), pipeline.reopen)
         if earlier:
-            shard.swap_blocks(self.core, self._parking)
+            shards.swap_blocks(self.core, self._parking)
             self._land()
-            shard.swap_blocks(self.core, self._parking)
+            shards.swap_blocks(self.core, self._parking)
         batch = replace(batch, strings=[], vectors=None)
 
         @cache
         def answers() -> Assignments:
             self._flight = None
-            self._pool.surviving(partial(shards.conclude, runs), shards.reopen)
+            self._pool.surviving(partial(pipeline.conclude, runs), pipeline.reopen)
             runs.clear()
             return self.answers(batch, rows)
 

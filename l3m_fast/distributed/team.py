@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from l3m_fast.distributed.keyed import KeyedHistory
 from l3m_fast.distributed.pool import Pool
 from l3m_fast.distributed.sharded import ShardedHistory
-from l3m_fast.history import History
+from l3m_fast.history.history import History
 from l3m_fast.model import Model
+from l3m_fast.model.window import Window
 from l3m_fast.store.writer import Store
-from l3m_fast.window import Window
 
 
 class Team(Pool):

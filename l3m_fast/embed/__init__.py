@@ -22,7 +22,7 @@ def load_encoder(name_or_folder: str | os.PathLike[str], threads: int | None = N
     depend on the other texts of the call or on `threads` (default: every core).
     Raises ValueError for a model that cannot be found or run.
     """
-    from l3m_fast.embed.files import ModelFiles
+    from l3m_fast.embed.model_files import ModelFiles
     from l3m_fast.embed.runner import OnnxEncoder
 
     if threads is not None and threads < 1:

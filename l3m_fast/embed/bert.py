@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from l3m_fast.embed.files import ModelFiles
+from l3m_fast.embed.model_files import ModelFiles
 from l3m_fast.extras import require
 
 SUPPORTED = {"model_type": "bert", "hidden_act": "gelu", "position_embedding_type": "absolute"}

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from l3m_fast.embed.bert import bert_graph
-from l3m_fast.embed.files import WEIGHTS, ModelFiles, UnusableModel
+from l3m_fast.embed.model_files import WEIGHTS, ModelFiles, UnusableModel
 from l3m_fast.extras import MissingExtra, require
 
 Vectors = NDArray[np.float32]

@@ -9,22 +9,22 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 
-from l3m_fast.engine.admit import admit
-from l3m_fast.engine.block import Core
-from l3m_fast.engine.compact import compact
-from l3m_fast.engine.encode_text import encode_texts
-from l3m_fast.engine.jit import Floats, Ints, Vectors, entry
-from l3m_fast.engine.join import decide_join
-from l3m_fast.engine.lowering import release
+from l3m_fast.engine.decide.join import decide_join
+from l3m_fast.engine.decide.rules import decide_best, decide_rows
 from l3m_fast.engine.plan import BEST, JOIN, VECTOR_COSINE
-from l3m_fast.engine.rules import decide_best, decide_rows
-from l3m_fast.engine.scan_rows import make_room, scan_all, scan_rows
-from l3m_fast.engine.scan_text import scan_text
-from l3m_fast.engine.scan_vectors import scan_vectors
-from l3m_fast.engine.screen import update_screens
-from l3m_fast.engine.shares import ALL_PHASES
-from l3m_fast.engine.vector_rows import vector_rows
-from l3m_fast.engine.vectors import encode_vectors
+from l3m_fast.engine.runtime.jit import Floats, Ints, Vectors, entry
+from l3m_fast.engine.runtime.lowering import release
+from l3m_fast.engine.scan.scan_rows import make_room, scan_all, scan_rows
+from l3m_fast.engine.scan.scan_text import scan_text
+from l3m_fast.engine.scan.scan_vectors import scan_vectors
+from l3m_fast.engine.scan.vector_rows import vector_rows
+from l3m_fast.engine.state.admit import admit
+from l3m_fast.engine.state.block import Core
+from l3m_fast.engine.state.compact import compact
+from l3m_fast.engine.state.thread_ranges import ALL_PHASES
+from l3m_fast.engine.text.encode_text import encode_texts
+from l3m_fast.engine.vectors.screen import update_screens
+from l3m_fast.engine.vectors.vectors import encode_vectors
 
 Scan = Callable[[Core, int, int, int], None]
 """Takes the core, a thread's number and a range of arrivals."""

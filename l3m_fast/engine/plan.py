@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from l3m_fast.engine.memory import Struct, Vec
+from l3m_fast.engine.runtime.memory import Struct, Vec
 
 BEST, MASS, SAMPLE, SUM, JOIN = range(5)
 """Rules."""

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from l3m_fast import metrics
-from l3m_fast.engine.block import COPY, UNDATED
-from l3m_fast.engine.descent import forget_decisions
-from l3m_fast.history import History
+from l3m_fast.engine.state.block import COPY, UNDATED
+from l3m_fast.engine.train.descent import forget_decisions
+from l3m_fast.history.history import History
+from l3m_fast.history.planning import link_weights
 from l3m_fast.learn.examples import Examples
 from l3m_fast.learn.links import LinkFit
 from l3m_fast.model import Model
-from l3m_fast.signals.planning import link_weights
-from l3m_fast.window import Window
+from l3m_fast.model.window import Window
 
 
 def dated_states(history: History) -> NDArray[np.int64]:

@@ -9,11 +9,11 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from l3m_fast.model import Model
-from l3m_fast.reading import Reader
+from l3m_fast.history import inputs
+from l3m_fast.history.reading import Reader
+from l3m_fast.model import Model, kinds
+from l3m_fast.model.window import Window, WindowLike
 from l3m_fast.records import Batch, Chunk, Wants
-from l3m_fast.signals import inputs, kinds
-from l3m_fast.window import Window, WindowLike
 
 Rows = NDArray[np.int64]
 

@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from l3m_fast.history import History
+from l3m_fast.history.history import History
+from l3m_fast.history.planning import link_weights
 from l3m_fast.learn.corpus import Corpus
 from l3m_fast.learn.examples import Examples, numbered
+from l3m_fast.learn.link_tuning import Search
 from l3m_fast.learn.links import METHODS
-from l3m_fast.learn.search import Search
 from l3m_fast.learn.training import check_settings
-from l3m_fast.model import FORMAT, Model
+from l3m_fast.model import Model
+from l3m_fast.model.model import FORMAT
+from l3m_fast.model.window import Window
 from l3m_fast.records import Batch, Wants
 from l3m_fast.results import Assignments
-from l3m_fast.signals.planning import link_weights
-from l3m_fast.window import Window
 
 Floats = NDArray[np.float64]
 

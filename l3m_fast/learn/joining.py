@@ -6,15 +6,15 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from l3m_fast.engine.block import COPY, FRESH
-from l3m_fast.engine.gains import Ledger, empty_ledger, find_gains
+from l3m_fast.engine.state.block import COPY, FRESH
+from l3m_fast.engine.train.gains import Ledger, empty_ledger, find_gains
+from l3m_fast.history.planning import feature_count, most_added
 from l3m_fast.learn import network
 from l3m_fast.learn.corpus import Corpus
 from l3m_fast.learn.links import rounded
 from l3m_fast.learn.network import Choices
-from l3m_fast.model import JoinScorer, Model
-from l3m_fast.signals import kinds
-from l3m_fast.signals.planning import feature_count, most_added
+from l3m_fast.model import Model, kinds
+from l3m_fast.model.model import JoinScorer
 
 ROUNDS = 3
 CAUTION = -0.15

@@ -7,13 +7,12 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from l3m_fast.engine import losses
-from l3m_fast.engine.descent import Descent, descend, empty_descent
-from l3m_fast.history import History
+from l3m_fast.engine.train import losses
+from l3m_fast.engine.train.descent import Descent, descend, empty_descent
+from l3m_fast.history.history import History
+from l3m_fast.history.planning import link_weights
 from l3m_fast.learn.examples import NO_LABELS, NO_WRONG, NONE_NEAR
-from l3m_fast.model import Model
-from l3m_fast.signals import kinds
-from l3m_fast.signals.planning import link_weights
+from l3m_fast.model import Model, kinds
 
 Method = Literal["l3m", "sum-link", "bin-left-link"]
 METHODS: dict[str, tuple[int, Literal["mass", "sum", "best"]]] = {

@@ -8,7 +8,7 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from l3m_fast.learn.links import rounded
-from l3m_fast.model import JoinScorer
+from l3m_fast.model.model import JoinScorer
 
 Array = NDArray[np.float32]
 

@@ -6,11 +6,13 @@ from typing import Any
 from msgspec import structs
 
 from l3m_fast.clusterer import cores
-from l3m_fast.history import History
+from l3m_fast.history.history import History
+from l3m_fast.history.reading import EncoderLike
 from l3m_fast.learn.corpus import Corpus, dated_states
 from l3m_fast.learn.examples import Examples, checked_batch
+from l3m_fast.learn.join_tuning import PENALTIES, Scored
+from l3m_fast.learn.link_tuning import with_threshold
 from l3m_fast.learn.links import METHODS, LinkFit
-from l3m_fast.learn.search import with_threshold
 from l3m_fast.learn.training import (
     Like,
     check_settings,
@@ -20,12 +22,9 @@ from l3m_fast.learn.training import (
     starting_model,
     warn_of_unread,
 )
-from l3m_fast.learn.tuning import PENALTIES, Scored
-from l3m_fast.model import Model
-from l3m_fast.reading import EncoderLike
+from l3m_fast.model import Model, kinds
+from l3m_fast.model.window import Window, WindowLike
 from l3m_fast.records import Chunk, Fields, chunks
-from l3m_fast.signals import kinds
-from l3m_fast.window import Window, WindowLike
 
 _GAMMA = 0.2
 

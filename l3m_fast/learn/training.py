@@ -11,17 +11,17 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from l3m_fast.clusterer import cores
-from l3m_fast.history import History
+from l3m_fast.history.history import History
+from l3m_fast.history.reading import EncoderLike, Reader
 from l3m_fast.learn.corpus import Corpus
 from l3m_fast.learn.examples import Examples, with_tables
+from l3m_fast.learn.join_tuning import Scored, Tuner
+from l3m_fast.learn.link_tuning import Search, steadied
 from l3m_fast.learn.links import METHODS
-from l3m_fast.learn.search import Search, steadied
-from l3m_fast.learn.tuning import Scored, Tuner
-from l3m_fast.model import FORMAT, Model, read_json
-from l3m_fast.reading import EncoderLike, Reader
+from l3m_fast.model import Model, kinds
+from l3m_fast.model.model import FORMAT, read_json
+from l3m_fast.model.window import Window, WindowLike
 from l3m_fast.records import Chunk, Fields, chunks
-from l3m_fast.signals import kinds
-from l3m_fast.window import Window, WindowLike
 
 Like = Model | str | os.PathLike[str] | Sequence[Any] | Mapping[str, Any]
 

@@ -9,7 +9,7 @@ from string import Template
 import msgspec
 
 from l3m_fast.report.content import gather
-from l3m_fast.store.survey import Survey
+from l3m_fast.store.query.survey import Survey
 
 __all__ = ["render"]
 

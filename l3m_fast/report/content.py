@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from l3m_fast.store.pages import Item
-from l3m_fast.store.survey import Doubt, Story, Survey
+from l3m_fast.store.query.survey import Doubt, Story, Survey
 
 ITEMS = 10_000
 """A state of up to this many items is shown whole."""

@@ -23,7 +23,7 @@ from l3m_fast.service.metrics import Metrics
 from l3m_fast.service.page import Page
 from l3m_fast.service.replies import JSON, refusal, reply, try_later
 from l3m_fast.store import StateError
-from l3m_fast.store.reader import StateReader
+from l3m_fast.store.query.reader import StateReader
 
 T = TypeVar("T")
 

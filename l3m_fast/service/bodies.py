@@ -10,10 +10,10 @@ import msgspec
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
+from l3m_fast.io.sources.json_document import MAX_DEPTH, TOO_DEEP, too_deep
 from l3m_fast.records import Chunk
 from l3m_fast.records.values import MAX_RECORD
 from l3m_fast.service.replies import try_later
-from l3m_fast.sources.json_document import MAX_DEPTH, TOO_DEEP, too_deep
 
 MAX_BODY = MAX_RECORD
 MAX_ITEMS = 100_000

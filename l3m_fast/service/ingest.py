@@ -11,11 +11,11 @@ from typing import NamedTuple
 from starlette.exceptions import HTTPException
 
 from l3m_fast.clusterer import Clusterer
+from l3m_fast.io.sinks import json_lines
 from l3m_fast.records import Chunk
 from l3m_fast.records.chunk import CHUNK_ROWS
 from l3m_fast.service.metrics import Metrics
 from l3m_fast.service.replies import try_later
-from l3m_fast.sinks import json_lines
 from l3m_fast.store import StateError
 
 _log = logging.getLogger("l3m_fast")

@@ -9,7 +9,7 @@ from l3m_fast.service import bodies
 from l3m_fast.service.queries import Listing, Paging
 from l3m_fast.service.replies import JSON
 from l3m_fast.store.pages import Item
-from l3m_fast.store.reader import Cluster
+from l3m_fast.store.query.reader import Cluster
 
 Json = dict[str, Any]
 _schema = msgspec.json.schema

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta
 from starlette.exceptions import HTTPException
 
-from l3m_fast.store.reader import Cluster, StateReader
+from l3m_fast.store.query.reader import Cluster, StateReader
 
 
 class Named(msgspec.Struct):

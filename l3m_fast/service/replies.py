@@ -5,7 +5,7 @@ from typing import Any
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from l3m_fast.sinks.json_lines import ENCODER
+from l3m_fast.io.sinks.json_lines import ENCODER
 
 JSON = "application/json"
 

@@ -17,7 +17,7 @@ from l3m_fast.service.app import App
 from l3m_fast.service.ingest import Ingest
 from l3m_fast.service.metrics import Metrics
 from l3m_fast.service.warm import warm_up
-from l3m_fast.store.reader import StateReader
+from l3m_fast.store.query.reader import StateReader
 
 DRAIN_SECONDS = 25
 

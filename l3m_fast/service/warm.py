@@ -1,10 +1,10 @@
 """Compile or load every kernel before the first request can come."""
 
 from l3m_fast.clusterer import Clusterer
-from l3m_fast.history import History
+from l3m_fast.history.history import History
 from l3m_fast.model import Model
+from l3m_fast.model.window import Window
 from l3m_fast.store.database import MEMORY
-from l3m_fast.window import Window
 
 
 def warm_up(feed: Clusterer) -> None:

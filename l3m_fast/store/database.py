@@ -10,8 +10,8 @@ from typing import Any
 
 import msgspec
 
+from l3m_fast.model.settings import Settings
 from l3m_fast.results import Id
-from l3m_fast.settings import Settings
 
 FORMAT = 1
 """Covers the schema, the packed rows and reasons, the tokeniser and the hashes."""

@@ -13,10 +13,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from l3m_fast.history import History
+from l3m_fast.history.history import History
+from l3m_fast.model.settings import Settings
 from l3m_fast.records import Batch, Chunk
 from l3m_fast.results import Assignments
-from l3m_fast.settings import Settings
 from l3m_fast.store import database, pages
 from l3m_fast.store.cursors import Cursor
 from l3m_fast.store.database import (
@@ -29,7 +29,7 @@ from l3m_fast.store.database import (
     stored_totals,
     unsealed,
 )
-from l3m_fast.store.live import LiveRows, Segment, Span, segments
+from l3m_fast.store.live_segments import LiveRows, Segment, Span, segments
 
 Marks = Mapping[str, Mapping[str, Any]]
 """A source's own facts, as JSON values by source and name. None deletes one."""

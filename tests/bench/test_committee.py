@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bench.presets.committee import only_in
-from l3m_fast.model import JoinScorer
+from l3m_fast.model.model import JoinScorer
 
 
 @pytest.mark.parametrize("case", [{}, {0: True}, {0: False, 1: True}])

@@ -3,10 +3,10 @@ import math
 import numpy as np
 import pytest
 
+from bench.reordered import ReorderedCorpus
 from l3m_fast.learn.corpus import Corpus
 from l3m_fast.learn.given import decode
 from l3m_fast.learn.network import loss_gradients
-from l3m_fast.learn.reordered import ReorderedCorpus
 from tests.learn.labelled import examples_of, item_loss
 from tests.naive import Naive
 from tests.streams import model_of, records

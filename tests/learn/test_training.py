@@ -4,7 +4,7 @@ from threadpoolctl import threadpool_limits
 
 from bench import data
 from l3m_fast import Model, train
-from l3m_fast.learn import search
+from l3m_fast.learn import link_tuning as search
 from tests.learn.labelled import LINK_METHODS, TEXT, b3, stories
 
 METHODS = ["join", *LINK_METHODS]

@@ -76,7 +76,7 @@ def test_another_setting_is_refused(stored, given):
 
 def test_the_name_of_its_preset_means_the_stored_model_after_an_upgrade(stored, monkeypatch):
     old = Model.preset("news")
-    monkeypatch.setattr("l3m_fast.model._preset", lambda name: old.replace(bias=-99.0))
+    monkeypatch.setattr("l3m_fast.model.model._preset", lambda name: old.replace(bias=-99.0))
     with Clusterer("news", state=STATE) as feed:
         assert feed.model.bias == old.bias
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from l3m_fast import Clusterer, Model
-from l3m_fast.engine.memory import dump
+from l3m_fast.engine.runtime.memory import dump
 from tests import streams
-from tests.engine.test_rules import SIGNALS as ENGINE_SIGNALS
-from tests.engine.test_rules import TEXT, VECTOR
+from tests.engine.decide.test_rules import SIGNALS as ENGINE_SIGNALS
+from tests.engine.decide.test_rules import TEXT, VECTOR
 
 SIGNALS = ENGINE_SIGNALS | {
     "boilerplate": [TEXT | {"boilerplate": True}, TEXT | {"terms": "chars", "link": False}],

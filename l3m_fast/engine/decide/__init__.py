@@ -1,0 +1,1 @@
+"""Choose a cluster for each arrival, and keep the clusters up to date."""

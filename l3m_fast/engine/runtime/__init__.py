@@ -1,0 +1,1 @@
+"""What kernels are built from: the compiler settings, shared memory, instructions and hashes."""

@@ -1,0 +1,1 @@
+"""Score an arrival's links to earlier items, and find the best ones."""

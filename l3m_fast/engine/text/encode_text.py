@@ -1,0 +1,72 @@
+"""Encode the arrivals' texts, in every channel."""
+
+import numpy as np
+
+from l3m_fast.engine.plan import GRAMS, SENTENCES
+from l3m_fast.engine.runtime.hashing import start_of
+from l3m_fast.engine.runtime.jit import entry, kernel
+from l3m_fast.engine.state.block import COPY, Core, Scratch
+from l3m_fast.engine.text.boilerplate import drop_boilerplate
+from l3m_fast.engine.text.letters import read_letters
+from l3m_fast.engine.text.terms import gram_keys, word_keys
+from l3m_fast.engine.text.weights import add_row, count_row, forget
+
+
+@kernel
+def _encode(core: Core, work: Scratch, number: int, index: int) -> None:
+    block, channel = core.block, core.plan.channels[number]
+    stream, item = core.streams[block.arrivals[index].stream], block.arrivals[index].item
+    text, letters = stream.texts[number], block.letters[channel.text]
+    start, stop = start_of(letters.ends, index), letters.ends[index]
+    first = stream.items[item].first
+    low = first - stream.base
+    forget(text, stream.base, first)
+    if channel.sentences >= 0:
+        seen = stream.texts[channel.sentences]
+        forget(seen, stream.base, first)
+        drop_boilerplate(text, channel.unit, seen, letters.codes, start, stop, low, work)
+        if not block.trial:
+            count_row(seen, item, True)
+    keys = work.order
+    keys.stretch(0)
+    if channel.unit == GRAMS:
+        gram_keys(letters.codes, start, stop, channel.limit, keys)
+    else:
+        word_keys(letters.codes, start, stop, channel.unit, keys)
+    keys.stretch(len(keys) if len(keys) < channel.limit else channel.limit)
+    add_row(text, keys, item - low, channel.unit != GRAMS, work.floats)
+    if channel.linked and len(keys):
+        stream.blank[item] = np.uint8(0)
+    if not block.trial:
+        count_row(text, item, channel.indexed)
+
+
+@kernel
+def _read_texts(core: Core) -> None:
+    """Fill `Block.letters`."""
+    plan, block = core.plan, core.block
+    block.letters.resize(len(plan.texts))
+    for source in range(len(plan.texts)):
+        letters = block.letters[source]
+        letters.ends.stretch(0)
+        letters.codes.stretch(0)
+        for index in range(len(block.arrivals)):
+            read_letters(block, block.arrivals[index].row, plan.texts[source], letters)
+            letters.ends.append(len(letters.codes))
+
+
+@entry
+def encode_texts(core: Core, thread: int, start: int, stop: int, early: bool, late: bool) -> None:
+    """Encode some arrivals, in order: `early` in the link scorer's channels, `late` in the others.
+
+    One thread may do the late channels behind another that does the early ones.
+    """
+    plan, block = core.plan, core.block
+    if early and start == 0:
+        _read_texts(core)
+    for number in range(len(plan.channels)):
+        channel = plan.channels[number]
+        if (early if channel.linked else late) and channel.unit != SENTENCES:
+            for index in range(start, stop):
+                if block.arrivals[index].state <= COPY:
+                    _encode(core, core.scratch[thread], number, index)

@@ -1,0 +1,107 @@
+"""From UTF-8 to folded letters, in any script.
+
+State files depend on this and on the hashes: a change here needs a new format version.
+"""
+
+import unicodedata
+
+import numpy as np
+
+from l3m_fast.engine.runtime.jit import kernel
+from l3m_fast.engine.runtime.memory import Vec
+from l3m_fast.engine.state.block import Block, Letters
+
+SPACE, STOP, IGNORED = range(3)
+"""What a code point that is no letter folds to. STOP ends a sentence."""
+
+UNSPACED = 1 << 24
+"""Marks a letter of a script whose words are not set apart by spaces."""
+
+CAPITAL = 1 << 23
+"""Marks a letter that was a capital, or a digit."""
+
+SYLLABIC = 0x3040
+"""From here on a letter has no case, and stands for a syllable or a word."""
+
+
+def _folding() -> np.ndarray[tuple[int], np.dtype[np.int32]]:
+    # The frozen edition of the Unicode tables makes terms the same under every Python.
+    category = unicodedata.ucd_3_2_0.category
+    table = list(range(SYLLABIC))
+    for code, char in enumerate(map(chr, table)):
+        kind = category(char)
+        if kind[0] in "PSZ" or kind == "Cc":
+            table[code] = STOP if char in ".!?|\n\u0964\u061f\u2022\u3002" else SPACE
+        elif kind == "Cf":
+            table[code] = SPACE if char == "\u200b" else IGNORED
+        elif kind[0] == "L" and kind != "Lo":
+            table[code] = ord(char.casefold()[0]) | CAPITAL * (kind == "Lu")
+        elif kind == "Nd":
+            table[code] = code | CAPITAL
+    folded = np.array(table, np.int32)
+    for start, stop in ((0x0E00, 0x1000), (0x1000, 0x10A0), (0x1780, 0x1800)):
+        part = folded[start:stop]  # Thai, Lao and Tibetan; Burmese; Khmer
+        part[part > IGNORED] |= UNSPACED
+    return folded
+
+
+_FOLDED = _folding()
+
+
+@kernel
+def char_size(lead: int) -> int:
+    """The bytes of the character that starts with `lead`."""
+    return 1 if lead < 0x80 else 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
+
+
+@kernel
+def _marked_letter(data: Vec[np.uint8], at: int) -> int:
+    code = int(data[at])
+    if code >= 0x80:
+        size = char_size(code)
+        code &= 0x7F >> size
+        for more in range(1, size):
+            code = code << 6 | int(data[at + more]) & 0x3F
+        if code >= SYLLABIC:
+            if 0xFE00 <= code < 0xFE10 or code == 0xFEFF:
+                return IGNORED
+            # Kana, ideographs, Hangul (whose particles cling to words) and emoji.
+            return SPACE if code == 0x30FB else code | UNSPACED
+    return int(_FOLDED[np.uint32(code)])
+
+
+@kernel
+def letter_at(data: Vec[np.uint8], at: int) -> int:
+    """The folded character at a byte offset."""
+    return _marked_letter(data, at) & ~CAPITAL
+
+
+@kernel
+def is_capital(data: Vec[np.uint8], at: int) -> bool:
+    return _marked_letter(data, at) & CAPITAL != 0
+
+
+@kernel
+def read_letters(block: Block, row: int, cells: Vec[int], letters: Letters) -> None:
+    """Append one input row's text: its cells' letters, with a STOP after each cell."""
+    codes, data = letters.codes, block.data
+    for index in range(len(cells)):
+        cell = (cells[index] + 1) * block.size + row
+        at, stop = block.starts[cell], block.starts[cell + 1] - 1
+        if at == stop:
+            continue
+        end = len(codes)
+        codes.stretch(end + stop - at + 1)
+        while at < stop:
+            byte = data[at]
+            if byte < 0x80:
+                codes[end] = _FOLDED[byte]
+                at += 1
+                end += 1
+            else:
+                code = _marked_letter(data, at)
+                codes[end] = np.int32(code)
+                at += char_size(int(byte))
+                end += code != IGNORED
+        codes[end] = np.int32(STOP)
+        codes.stretch(end + 1)

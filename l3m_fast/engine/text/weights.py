@@ -1,0 +1,97 @@
+"""TF-IDF rows, with the frequencies of the live items as of each arrival."""
+
+import math
+
+import numpy as np
+
+from l3m_fast.engine.runtime.hashing import start_of
+from l3m_fast.engine.runtime.instructions import prefetch
+from l3m_fast.engine.runtime.jit import kernel
+from l3m_fast.engine.runtime.memory import Vec
+from l3m_fast.engine.state.stream import UNIT, Terms
+from l3m_fast.engine.text.terms import number_terms
+
+_LOGS = np.log(np.maximum(np.arange(2048), 1))
+
+PRIOR = 6
+"""Unseen items added to the total, so that a young stream's shared words do not seem common."""
+
+
+@kernel
+def log_of(count: int) -> float:
+    return float(_LOGS[np.uint64(count)]) if count < 2048 else math.log(count)
+
+
+@kernel
+def forget(text: Terms, base: int, first: int) -> None:
+    """Take the items before serial `first` out of the counts."""
+    for at in range(start_of(text.ends, text.expired - base), start_of(text.ends, first - base)):
+        text.vocabulary[int(text.terms[at])].count -= np.int32(1)
+    text.expired = first
+
+
+@kernel
+def count_row(text: Terms, item: int, indexed: bool) -> None:
+    """Enter an item's row in the counts and the index."""
+    if indexed:
+        text.postings.resize(len(text.vocabulary))
+        for at in range(start_of(text.ends, item), text.ends[item]):
+            postings = text.postings[int(text.terms[at])]
+            prefetch(postings.address(len(postings)))
+    for at in range(start_of(text.ends, item), text.ends[item]):
+        term = int(text.terms[at])
+        text.vocabulary[term].count += np.int32(1)
+        if indexed:
+            posting = text.postings[term].push()
+            posting.item, posting.weight = np.int32(item), np.int32(text.weights[at])
+
+
+@kernel
+def add_row(text: Terms, keys: Vec[int], live: int, words: bool, weights: Vec[float]) -> None:
+    """Append the row (1 + log tf) * log((live + PRIOR) / df), scaled to unit length.
+
+    Short `words` are common in every language, so some of the unseen items are taken to have them.
+    """
+    number_terms(text, keys)
+    start, size = len(text.terms), 0
+    text.terms.stretch(start + len(keys))
+    weights.stretch(len(keys))
+    for index in range(len(keys)):
+        term = keys[index]
+        at = int(text.vocabulary[term].at)
+        if at < size and text.terms[start + at] == term:
+            weights[at] += 1
+        else:
+            text.vocabulary[term].at = np.int32(size)
+            text.terms[start + size], weights[size] = np.int32(term), 1
+            size += 1
+    text.terms.stretch(start + size)
+    text.weights.stretch(start + size)
+    text.counts.stretch(start + size)
+    top, square = log_of(live + PRIOR), 0.0
+    for at in range(size):
+        count = int(text.vocabulary[int(text.terms[start + at])].count)
+        unseen = text.vocabulary[int(text.terms[start + at])].key & 3 if words else 0
+        text.counts[start + at] = np.uint16(count if count < 65535 else 65535)
+        weights[at] = (1 + log_of(int(weights[at]))) * (top - log_of(count + 1 + unseen))
+        square += weights[at] * weights[at]
+    scale = UNIT / math.sqrt(square)
+    for at in range(size):
+        text.weights[start + at] = np.uint16(weights[at] * scale + 0.999999)
+    text.lengths.append(np.float32(math.sqrt(square) / top))
+    text.ends.append(start + size)
+
+
+@kernel
+def first_from(text: Terms, term: int, item: int) -> int:
+    """The first of a term's postings from `item` on."""
+    postings = text.postings[term]
+    size = len(postings)
+    if item == 0 or size == 0 or postings[size - 1].item < item:
+        return size if item else 0
+    low = 0
+    while size > 1:
+        half = size >> 1
+        low += half & int(postings[low + half - 1].item - item) >> 63
+        size -= half
+    return low

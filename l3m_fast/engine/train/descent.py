@@ -1,0 +1,247 @@
+"""Stochastic gradient descent on the link scorer, one step per labelled item."""
+
+import math
+
+from l3m_fast.engine.plan import TEXT_COSINE, Plan
+from l3m_fast.engine.runtime.jit import Ints, entry, kernel
+from l3m_fast.engine.runtime.lowering import release
+from l3m_fast.engine.runtime.memory import Struct, Vec
+from l3m_fast.engine.scan.scan_rows import score_row, text_row
+from l3m_fast.engine.scan.score import is_placed, measure, refocus, score
+from l3m_fast.engine.scan.shortlist import CHUNK
+from l3m_fast.engine.state.block import FRESH, Core, Scratch
+from l3m_fast.engine.state.stream import Stream
+from l3m_fast.engine.train.losses import (
+    L3M,
+    SUM_LINK,
+    Row,
+    bin_left_link_loss,
+    l3m_loss,
+    sum_link_loss,
+    total_of,
+)
+
+_NEGLIGIBLE = 1e-7
+"""Links with less slope are left out of the gradient."""
+
+
+class Descent(Struct):
+    """AdaGrad with iterate averaging. The current weights are the plan's."""
+
+    method: int
+    gamma: float
+    penalty: float  # lambda
+    rates: Vec[float]
+    shares: Vec[float]  # of each stream's items in the objective; 1 if empty
+    squares: Vec[float]
+    evidence: Vec[float]  # each weight's summed absolute gradient from the data
+    mean: Vec[float]
+    steps: int
+    correct: int  # links seen, the dummy's aside
+    wrong: int
+    loss: float  # summed over the steps
+    gradient: Vec[float]  # of the last step
+    row: Row
+
+
+@kernel
+def _open(row: Row, size: int) -> None:
+    row.scores.stretch(size + 1)
+    row.right.stretch(size + 1)
+    row.groups.stretch(size + 1)
+    row.slopes.stretch(size + 1)
+
+
+@kernel
+def _mark(plan: Plan, stream: Stream, state: Descent, i: int) -> None:
+    """Rule out the links to unlabelled items, and find the correct ones."""
+    stride, row, since = len(plan.columns), state.row, plan.columns[plan.label].number + 1
+    size, label = len(row.scores) - 1, stream.values[i * stride + plan.label]
+    for at in range(size):
+        other = stream.values[(i - size + at) * stride + plan.label]
+        row.scores[at] = row.scores[at] if other else -math.inf
+        row.right[at] = row.scores[at] if other == label else -math.inf
+    for at in range(size if state.method == SUM_LINK else 0):
+        back = stream.numbers[(i - size + at) * plan.numbers + since]
+        row.groups[at] = row.groups[at - int(back)] if back <= at else at
+
+
+@kernel
+def _loss(state: Descent, weights: int) -> float:
+    """Add the dummy to the marked row, fill in the slopes, and clear the gradient."""
+    row, size, links, mates = state.row, len(state.row.scores) - 1, 0, 0
+    for at in range(size):
+        links += row.scores[at] > -math.inf
+        mates += row.right[at] > -math.inf
+    row.scores[size], row.right[size] = 0, -math.inf if mates else 0
+    state.correct += mates
+    state.wrong += links - mates
+    state.gradient.stretch(0)
+    state.gradient.resize(weights)
+    if state.method == L3M:
+        return l3m_loss(row, state.gamma)
+    return sum_link_loss(row) if state.method == SUM_LINK else bin_left_link_loss(row)
+
+
+@kernel
+def _add_gradient(plan: Plan, stream: Stream, work: Scratch, state: Descent, i: int) -> None:
+    """Add slope times phi for the links in `work.pairs`, whose slopes are in `work.floats`."""
+    pairs, slopes, gradient = work.pairs, work.floats, state.gradient
+    measure(plan, stream, work, i, plan.linked)
+    size = len(pairs.items)
+    gradient[0] += total_of(slopes)
+    for index in range(plan.linked):
+        signal, start = plan.signals[index], index * size
+        if signal.size and is_placed(signal):
+            for pair in range(size):
+                amount, place = (
+                    slopes[pair] * pairs.values[start + pair],
+                    pairs.places[start + pair],
+                )
+                knot = int(place)
+                gradient[signal.offset + knot] += amount * (knot + 1 - place)
+                gradient[signal.offset + knot + 1] += amount * (place - knot)
+        elif signal.size:
+            total = 0.0
+            for pair in range(size):
+                total += slopes[pair] * pairs.values[start + pair]
+            gradient[signal.offset] += total
+    pairs.items.stretch(0)
+    slopes.stretch(0)
+
+
+@kernel
+def _update(weights: Vec[float], state: Descent, stream: int, loss: float) -> None:
+    share = state.shares[stream] if len(state.shares) else 1.0
+    state.loss += share * loss
+    state.steps += 1
+    gradient, squares, rates, mean = state.gradient, state.squares, state.rates, state.mean
+    penalty, pull = state.penalty, 3 / (state.steps + 2)  # later iterates count more
+    for at in range(len(weights)):
+        state.evidence[at] += abs(gradient[at])
+    for at in range(len(weights)):
+        slope = share * gradient[at] + penalty * weights[at]
+        squares[at] += slope * slope
+        weights[at] -= rates[at] * slope / math.sqrt(squares[at] + 0.5)
+    for at in range(len(weights)):
+        mean[at] += pull * (weights[at] - mean[at])
+
+
+@entry
+def descend(core: Core, state: Descent, start: int, stop: int) -> None:
+    """Take a step for each labelled arrival. `Pipeline.open_rows` has run for them."""
+    plan, block, work, row = core.plan, core.block, core.scratch[0], state.row
+    refocus(plan, work)
+    known = plan.lead >= 0
+    for index in range(start, stop):
+        arrival = block.arrivals[index]
+        stream, i = core.streams[arrival.stream], arrival.item
+        if arrival.state != FRESH or not stream.values[i * len(plan.columns) + plan.label]:
+            continue
+        size = stream.base + i - stream.items[i].first
+        if known and plan.signals[plan.lead].kind == TEXT_COSINE:
+            text_row(plan, stream, work, i, block.scores, arrival.scores)
+        _open(row, size)
+        for at in range(size if known else 0):
+            row.scores[at] = block.scores[arrival.scores + at]
+        score_row(plan, stream, work, i, row.scores, 0, known)
+        _mark(plan, stream, state, i)
+        loss = _loss(state, len(plan.weights))
+        work.pairs.items.stretch(0)
+        work.floats.stretch(0)
+        for at in range(size):
+            if abs(row.slopes[at]) > _NEGLIGIBLE:
+                work.pairs.items.append(i - size + at)
+                work.floats.append(row.slopes[at])
+                if known:
+                    work.pairs.known.append(block.scores[arrival.scores + at])
+                if len(work.floats) == CHUNK:
+                    _add_gradient(plan, stream, work, state, i)
+        if len(work.floats):
+            _add_gradient(plan, stream, work, state, i)
+        _update(plan.weights, state, arrival.stream, loss)
+
+
+@kernel
+def _score_reordered(plan: Plan, stream: Stream, work: Scratch, row: Row, order: Ints) -> None:
+    """Score the links of item `order[len(row.scores) - 1]` to those before it in `order`.
+
+    Each pair is scored from its originally later item, and only if it was inside that one's window.
+    """
+    size, pairs = len(row.scores) - 1, work.pairs
+    i = order[size]
+    pairs.items.stretch(1)
+    for at in range(size):
+        row.scores[at] = -math.inf
+        if stream.items[order[at]].first <= i < order[at]:
+            pairs.items[0] = i
+            score(plan, stream, work, order[at])
+            row.scores[at] = pairs.scores[0]
+    low = stream.items[i].first
+    row.slopes.stretch(i - low)  # borrowed, for the scores of its whole window
+    score_row(plan, stream, work, i, row.slopes, 0, False)
+    for at in range(size):
+        if low <= order[at] < i:
+            row.scores[at] = row.slopes[order[at] - low]
+    row.slopes.stretch(size + 1)
+
+
+@entry
+def descend_reordered(
+    core: Core, state: Descent, which: int, order: Ints, groups: Ints, start: int, stop: int
+) -> None:
+    """Take the steps from `start` to `stop` as if a stream's items had come in `order`.
+
+    Every pair keeps the features that it has in the stream's own order. `groups` has, for each
+    place in `order`, the first place with the same label. The stream was never compacted.
+    """
+    plan, stream, work, row = core.plan, core.streams[which], core.scratch[0], state.row
+    refocus(plan, work)
+    for size in range(start, stop):
+        i = order[size]
+        _open(row, size)
+        _score_reordered(plan, stream, work, row, order)
+        for at in range(size):
+            row.groups[at] = groups[at]
+            row.right[at] = row.scores[at] if groups[at] == groups[size] else -math.inf
+        loss = _loss(state, len(plan.weights))
+        work.pairs.items.stretch(0)
+        work.floats.stretch(0)
+        for at in range(size):
+            if order[at] < i and abs(row.slopes[at]) > _NEGLIGIBLE:
+                work.pairs.items.append(order[at])
+                work.floats.append(row.slopes[at])
+        _add_gradient(plan, stream, work, state, i)
+        for at in range(size):
+            if order[at] > i and abs(row.slopes[at]) > _NEGLIGIBLE:
+                work.pairs.items.append(i)
+                work.floats.append(row.slopes[at])
+                _add_gradient(plan, stream, work, state, order[at])
+        _update(plan.weights, state, which, loss)
+
+
+@entry
+def empty_descent(state: Descent) -> None:
+    release(state)
+
+
+@entry
+def forget_decisions(core: Core, links_too: bool) -> None:
+    """Make the block undecided again. It must be the only one that the streams have seen."""
+    block = core.block
+    for index in range(len(core.streams)):
+        stream = core.streams[index]
+        stream.slots.stretch(0)
+        stream.clusters.stretch(0)
+        release(stream.links)
+        release(stream.dense.centroids)
+        for channel in range(len(stream.texts)):
+            release(stream.texts[channel].centroids)
+        stream.free = stream.born = stream.alive = stream.expired = 0
+    block.link_ids.stretch(0)
+    block.options.stretch(0)
+    block.features.stretch(0)
+    if links_too:
+        block.links.stretch(len(block.arrivals) * core.plan.shortlist)
+        for index in range(len(block.arrivals)):
+            block.arrivals[index].links = 0

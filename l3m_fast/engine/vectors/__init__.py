@@ -1,0 +1,1 @@
+"""Store vectors, with small copies that rule out most of them cheaply."""

@@ -1,0 +1,151 @@
+"""Store vectors, and take their exact cosines."""
+
+import math
+
+import numpy as np
+
+from l3m_fast.engine.plan import Plan
+from l3m_fast.engine.runtime.instructions import dot, dots_of_listed
+from l3m_fast.engine.runtime.jit import Vectors, entry, kernel, unordered_kernel
+from l3m_fast.engine.runtime.lowering import copy
+from l3m_fast.engine.runtime.memory import Vec
+from l3m_fast.engine.runtime.numeric import nearest
+from l3m_fast.engine.state.block import COPY, Core
+from l3m_fast.engine.state.stream import UNIT, Dense, Stream
+from l3m_fast.engine.state.thread_ranges import share
+
+HIGHEST_BACKGROUND = 0.85
+"""A stream more alike than this is taken to be about one thing, not to have a high background."""
+
+
+@kernel
+def normalised(product: float, left: float, right: float) -> float:
+    """A cosine, from a dot product and two squared norms. A copy's is exactly 1."""
+    value = product / math.sqrt(left * right if left * right > 0 else 1.0)
+    return value if value < 1 else 1.0
+
+
+@kernel
+def cosines(dense: Dense, width: int, i: int, items: Vec[int], out: Vec[float], at: int) -> None:
+    """Write item i's cosines with some items from `out[at]` on. Four at a time overlap in time."""
+    row, fours = dense.rows.address(i * width), len(items) & ~3
+    for pair in range(0, fours, 4):
+        dots_of_listed(
+            row, dense.rows.address(0), items.address(pair), width, out.address(at + pair)
+        )
+    for pair in range(fours, len(items)):
+        out[at + pair] = dot(row, dense.rows.address(items[pair] * width), width)
+    for pair in range(len(items)):
+        out[at + pair] = normalised(out[at + pair], dense.squares[i], dense.squares[items[pair]])
+
+
+@kernel
+def whole_unit(dense: Dense, width: int, item: int, unit: Vec[float]) -> None:
+    """An item's direction as whole numbers, of length about UNIT."""
+    scale = UNIT / math.sqrt(dense.squares[item]) if dense.squares[item] else 0.0
+    unit.stretch(width)
+    for at in range(width):
+        unit[at] = nearest(float(dense.rows[item * width + at]) * scale)
+
+
+@unordered_kernel
+def whole_dot(left: Vec[float], right: Vec[float]) -> float:
+    total = 0.0
+    for at in range(min(len(left), len(right))):
+        total += left[at] * right[at]
+    return total
+
+
+@kernel
+def add_scaled(total: Vec[float], part: Vec[float], factor: float) -> None:
+    total.resize(len(part))
+    for at in range(len(part)):
+        total[at] += factor * part[at]
+
+
+@kernel
+def background(plan: Plan, stream: Stream, item: int) -> float:
+    """The cosine that counts as no likeness for an item: its mean one to the history, or 0."""
+    if not plan.background:
+        return 0.0
+    live = stream.base + item - stream.items[item].first + int(stream.items[item].elsewhere)
+    mean = stream.dense.backgrounds[item] / (live + 1)
+    return 0.0 if mean < 0 else mean if mean < HIGHEST_BACKGROUND else HIGHEST_BACKGROUND
+
+
+@kernel
+def forget_vectors(plan: Plan, stream: Stream, first: int, unit: Vec[float]) -> None:
+    """Take the items before serial `first` out of the total."""
+    dense = stream.dense
+    if plan.background:
+        for item in range(dense.expired - stream.base, first - stream.base):
+            whole_unit(dense, plan.width, item, unit)
+            add_scaled(dense.total, unit, -1)
+    dense.expired = first
+
+
+@kernel
+def _set_count(dense: Dense, width: int, count: int) -> None:
+    dense.rows.stretch(count * width)
+    dense.squares.stretch(count)
+
+
+@kernel
+def _set_vector(dense: Dense, width: int, item: int, address: int, size: int) -> None:
+    row = dense.rows.address(item * width)
+    copy(row, address, 4 * size)
+    for at in range(size, width):
+        dense.rows[item * width + at] = np.float32(0)
+    dense.squares[item] = dot(row, row, width)
+
+
+@kernel
+def add_vector(plan: Plan, stream: Stream, address: int, size: int) -> None:
+    """Append the `size` float32 at an address as the next row."""
+    item = len(stream.dense.squares)
+    _set_count(stream.dense, plan.width, item + 1)
+    _set_vector(stream.dense, plan.width, item, address, size)
+
+
+@kernel
+def widen(core: Core, size: int) -> None:
+    """Make room for the first vector; the items so far had none."""
+    if size > core.plan.width:
+        core.plan.width = (size + 7) & ~7
+        for index in range(len(core.streams)):
+            dense = core.streams[index].dense
+            dense.rows.resize(len(dense.squares) * core.plan.width)
+
+
+@kernel
+def _add_background(core: Core, stream: Stream, item: int, unit: Vec[float]) -> None:
+    plan, dense = core.plan, stream.dense
+    forget_vectors(plan, stream, stream.items[item].first, unit)
+    if plan.background:
+        whole_unit(dense, plan.width, item, unit)
+        dense.backgrounds.append(whole_dot(dense.total, unit) / UNIT**2)
+        if not core.block.trial:
+            add_scaled(dense.total, unit, 1)
+
+
+@entry
+def encode_vectors(core: Core, thread: int, threads: int, phases: int, vectors: Vectors) -> None:
+    """In three phases: make room, store the vectors, and take their backgrounds."""
+    block, width, size = core.block, core.plan.width, vectors.shape[1]
+    for phase in (1, 2, 4):
+        if not phases & phase:
+            continue
+        for index in share(block, thread, threads, phase != 2):
+            arrival = block.arrivals[index]
+            stream, item = core.streams[arrival.stream], arrival.item
+            if arrival.state > COPY:
+                continue
+            if phase == 1:
+                _set_count(stream.dense, width, len(stream.items))
+            elif phase == 2:
+                address = np.int64(vectors.ctypes.data) + 4 * size * arrival.row
+                _set_vector(stream.dense, width, item, address, size)
+                if stream.dense.squares[item]:
+                    stream.blank[item] = np.uint8(0)
+            else:
+                _add_background(core, stream, item, core.scratch[thread].unit)

@@ -1,0 +1,1 @@
+"""The streams that a clusterer remembers. This is the only package that imports the engine."""

@@ -1,0 +1,103 @@
+"""Write a model into the engine's plan."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from l3m_fast.engine import plan as engine
+from l3m_fast.engine.decide.features import OF_CLUSTER, OF_RECENT, OF_TEXT, OF_VECTOR
+from l3m_fast.engine.decide.join import UNITS
+from l3m_fast.history.wiring import Wiring
+from l3m_fast.model import Model, kinds
+from l3m_fast.model.model import JoinScorer
+from l3m_fast.model.window import Window
+
+_RULES = {"best": engine.BEST, "mass": engine.MASS, "sample": engine.SAMPLE, "sum": engine.SUM}
+_SHORT_WINDOW = 256
+"""A text index is not worth keeping for so few items."""
+
+
+def lay_out(plan: engine.Plan, model: Model, window: Window, labelled: bool = False) -> Wiring:
+    """Fill an empty plan with all that stays fixed for the life of a history."""
+    wiring = Wiring(plan, model.signals, labelled)
+    plan.window, plan.duration = window
+    plan.vectors = wiring.inputs.vector is not None
+    plan.copies = -1 if model.copies is None else model.copies
+    content = (kinds.Bag, kinds.Vector)
+    plan.content_only = any(isinstance(s, content) and s.link for s in model.signals) and all(
+        isinstance(s, (*content, kinds.Length))
+        or (isinstance(s, kinds.Gap) and s.field in ("time", "position"))
+        for s in model.signals
+    )
+    offset = 1
+    for signal, place in zip(model.signals, wiring.places, strict=True):
+        plan.signals[place].offset = offset
+        plan.signals[place].size = signal.size * signal.link
+        offset += signal.size * signal.link
+
+    plain = [s for s in model.signals if s.link and not s.when and not s.unless]
+    leads: list[kinds.Signal] = [s for s in plain if isinstance(s, kinds.Vector)]
+    leads += [s for s in plain if isinstance(s, kinds.Text) and window.count > _SHORT_WINDOW]
+    plan.lead = wiring.places[model.signals.index(leads[0])] if leads else -1
+    if leads and isinstance(leads[0], kinds.Text):
+        plan.channels[plan.signals[plan.lead].left].indexed = True
+    return wiring
+
+
+def link_weights(model: Model) -> list[float]:
+    """The constant's weight, then those of each signal in the link scorer."""
+    parts = (s.weights or [0.0] * s.size for s in model.signals if s.link)
+    return [model.bias, *(weight for part in parts for weight in part)]
+
+
+def most_added(signal: kinds.Signal) -> float:
+    """An upper bound on what a signal adds to any link's score."""
+    weights = signal.weights if signal.link and signal.weights else (0.0,)
+    top = max(weights)
+    if isinstance(signal, kinds.Vector):
+        return max(top, -top * (13 if signal.background else 1))
+    if isinstance(signal, kinds.Overlap | kinds.Given):
+        return math.inf if top > 0 or isinstance(signal, kinds.Given) else 0.0
+    always = isinstance(signal, kinds.Curve | kinds.Table) and not (signal.when or signal.unless)
+    return top if always else max(top, 0.0)
+
+
+def set_scorers(wiring: Wiring, model: Model, seed: int = 0) -> None:
+    """Write the weights and the rule. Training calls this again as they change."""
+    plan = wiring.plan
+    plan.weights.assign([*link_weights(model), 0.0])
+    plan.gamma, plan.seed = model.gamma, (seed + 2**63) % 2**64 - 2**63
+    plan.dummy = plan.floor = model.granularity
+    plan.shortlist = 1
+    plan.rule = _RULES.get(model.rule, engine.JOIN)
+    if model.rule == "mass" and model.gamma == 0:
+        plan.rule = engine.BEST
+    others = [s for s, at in zip(model.signals, wiring.places, strict=True) if at != plan.lead]
+    plan.ceiling = model.bias + sum(map(most_added, others))
+    if model.rule == "join" and model.join is not None:
+        _set_network(plan, model.join, feature_count(model.signals, model.join.recent))
+
+
+def feature_count(signals: Sequence[kinds.Signal], recent: int) -> int:
+    """The join scorer's inputs; `engine.features` defines them."""
+    further: dict[type, int] = {kinds.Text: OF_TEXT, kinds.Vector: OF_VECTOR}
+    return OF_CLUSTER + sum(1 + further.get(type(s), OF_RECENT * (recent > 0)) for s in signals)
+
+
+def _set_network(plan: engine.Plan, join: JoinScorer, inputs: int) -> None:
+    if len(join.low) != inputs:
+        raise ValueError(
+            f"the join scorer has {len(join.low)} inputs, but its signals give {inputs}"
+        )
+    plan.shortlist, plan.candidates, plan.recent = join.shortlist, join.candidates, join.recent
+    plan.share = join.share
+    plan.floor = -math.inf if join.floor is None else join.floor
+    network, spare = plan.network, -len(join.first) % UNITS
+    network.inputs = inputs
+    network.low.assign(join.low)
+    network.high.assign(join.high)
+    first = np.pad(np.array(join.first), ((0, spare), (0, 0)))
+    network.first.assign(first.reshape(-1, UNITS, inputs + 1).transpose(0, 2, 1))
+    network.second.assign([*join.second[:-1], *[0.0] * spare, join.second[-1]])
+    network.calibration.assign(join.calibration)

@@ -1,0 +1,1 @@
+"""Where records come from and where answers go: files, feeds and Kafka topics."""

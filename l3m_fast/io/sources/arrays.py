@@ -1,0 +1,120 @@
+"""Binary formats: NumPy's .npy and Parquet."""
+
+import math
+import shutil
+import tempfile
+import tokenize
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from l3m_fast.extras import require
+from l3m_fast.io.sources.byte_stream import BLOCK, TOO_LONG, Damaged, Stream, unzipping
+from l3m_fast.records import Chunk, chunks
+from l3m_fast.records.chunk import LONG_CHUNK_ROWS
+from l3m_fast.records.values import MAX_RECORD
+from l3m_fast.records.vectors import MAX_WIDTH
+
+_CHUNK_BYTES = 4 * BLOCK
+
+
+def read_npy(stream: Stream) -> Iterator[Chunk]:
+    shape, by_column, dtype = _npy_header(stream)
+    done = 0
+    for rows in (_by_column if by_column and len(shape) == 2 else _by_row)(stream, shape, dtype):
+        for chunk in chunks(rows):
+            yield _numbered(chunk, done, shape[0])
+            done += len(chunk)
+    if done < shape[0]:
+        raise Damaged(f"the file is cut off after {done:,} of its {shape[0]:,} rows")
+
+
+def _npy_header(stream: Stream) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    try:
+        with unzipping():
+            first = npy.read_magic(stream.file) == (1, 0)
+            read_header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
+            shape, by_column, dtype = read_header(stream.file)
+    except (ValueError, SyntaxError, TypeError, tokenize.TokenError) as error:
+        raise Damaged(f"not a .npy file: {error}") from None
+    if dtype.hasobject:
+        raise Damaged("the array holds pickled objects, which are never loaded; save it as numbers")
+    vectors = len(shape) == 2 and dtype.kind in "fiub"
+    if not (vectors or (len(shape) == 1 and (dtype.kind in "US" or dtype.names))) or shape[0] < 0:
+        raise Damaged(f"expected one vector of numbers a row, not {dtype} of shape {shape}")
+    if vectors and not 0 < shape[1] <= MAX_WIDTH:
+        raise Damaged(f"its rows have {shape[1]:,} numbers; a vector has from 1 to {MAX_WIDTH:,}")
+    if not 0 < dtype.itemsize <= MAX_RECORD:
+        raise Damaged(TOO_LONG)
+    return shape, by_column, dtype
+
+
+def _by_row(stream: Stream, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Iterator[Any]:
+    width, left = math.prod(shape[1:]), shape[0]
+    data = b""
+    for block in stream.blocks(_CHUNK_BYTES):
+        data += block
+        count = min(left, len(data) // (width * dtype.itemsize))
+        yield np.frombuffer(data, dtype, count * width).reshape(count, *shape[1:])
+        data, left = data[count * width * dtype.itemsize :], left - count
+        if data and not left:
+            raise Damaged("more data follows the array; save one array in each file")
+
+
+def _by_column(stream: Stream, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Iterator[Any]:
+    (count, width), size = shape, dtype.itemsize
+    step = max(1, _CHUNK_BYTES // (width * size))
+    with ExitStack() as stack:
+        file = _seekable(stream, stack)
+        origin = file.tell()
+        if file.seek(0, 2) < origin + count * width * size:
+            return
+        for start in range(0, count, step):
+            columns = np.empty((width, min(step, count - start)), dtype)
+            for at, column in enumerate(columns):
+                file.seek(origin + (at * count + start) * size)
+                file.readinto(column)
+            yield columns.T
+
+
+def read_parquet(stream: Stream) -> Iterator[Chunk]:
+    arrow, parquet = require("pyarrow", "parquet"), require("pyarrow.parquet", "parquet")
+    done = 0
+    try:
+        with ExitStack() as stack:
+            file = parquet.ParquetFile(
+                _seekable(stream, stack), buffer_size=BLOCK, pre_buffer=False
+            )
+            for at in range(file.num_row_groups):
+                group = file.metadata.row_group(at)
+                row_bytes = group.total_byte_size // max(1, group.num_rows) + 1
+                if row_bytes > MAX_RECORD:
+                    raise Damaged(TOO_LONG)
+                size = max(1, min(LONG_CHUNK_ROWS, _CHUNK_BYTES // row_bytes))
+                for batch in file.iter_batches(size, [at], use_threads=False):
+                    batch.validate(full=True)
+                    for chunk in chunks(batch):
+                        yield _numbered(chunk, done, file.metadata.num_rows)
+                        done += len(chunk)
+    except (arrow.ArrowException, OSError) as error:
+        raise Damaged(f"not a whole Parquet file: {' '.join(str(error).split())}") from None
+
+
+def _seekable(stream: Stream, stack: ExitStack) -> Any:
+    """The input itself if it is a plain file, else a temporary copy of what is left of it."""
+    if stream.size is not None and stream.file is stream.raw:
+        return stream.file
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    with unzipping():
+        shutil.copyfileobj(stream.file, copy)
+    copy.seek(0)
+    return copy
+
+
+def _numbered(chunk: Chunk, done: int, total: int) -> Chunk:
+    chunk.lines = range(done + 1, done + 1 + len(chunk))
+    chunk.progress = (done + len(chunk)) / max(1, total)
+    return chunk

@@ -1,1 +1,0 @@
-"""Signals as data, and how records become the arrays that they read."""

@@ -1,0 +1,1 @@
+"""Questions to a state file, which another process may be writing."""
