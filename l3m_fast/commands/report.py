@@ -21,7 +21,8 @@ def report(state: str, output: str) -> None:
     It has a timeline, cards to search and sort, each story's tree of links, and the least certain
     decisions. The state may be in use. The page holds your items' text, and loads nothing.
     """
-    from l3m_fast.io.sinks.output_files import STDOUT, protect_state, replacing
+    from l3m_fast.atomic_file import replacing
+    from l3m_fast.io.sinks.output_files import STDOUT, protect_state
     from l3m_fast.report import render
 
     protect_state(output, state)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from l3m_fast.atomic_file import is_device
 from l3m_fast.commands.options import embed_option, input_options, threads_option
 from l3m_fast.io import sinks, sources
-from l3m_fast.io.sinks.output_files import is_device
 from l3m_fast.model.window import Window
 from l3m_fast.records import Chunk, Fields
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import click
 
+from l3m_fast.atomic_file import is_device
 from l3m_fast.commands.options import together
 from l3m_fast.commands.progress import Progress
 from l3m_fast.io import sinks
 from l3m_fast.io.sinks.appending import Appender
-from l3m_fast.io.sinks.output_files import is_device
 from l3m_fast.io.sources import STDIN, addresses
 from l3m_fast.io.sources.addresses import FeedAddress, Topic
 from l3m_fast.io.sources.delivery import Delivery, Options, Source

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, structs
 
+from l3m_fast.atomic_file import replacing
 from l3m_fast.model import kinds
 from l3m_fast.model.kinds import Weight
 from l3m_fast.model.window import Window
@@ -156,8 +157,6 @@ class Model(
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, a line for each signal; the file appears whole or not at all."""
-        from l3m_fast.io.sinks.output_files import replacing
-
         fields = {name: msgspec.json.encode(value) for name, value in self.to_dict().items()}
         fields["signals"] = b"[\n  %b\n ]" % b",\n  ".join(map(msgspec.json.encode, self.signals))
         lines = (b' "%b": %b' % (name.encode(), value) for name, value in fields.items())

@@ -8,24 +8,17 @@ from contextlib import ExitStack, contextmanager
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Protocol
 
+from l3m_fast.atomic_file import replacing
 from l3m_fast.io.sinks.appending import Appender
 from l3m_fast.io.sinks.json_lines import JsonLinesWriter
-from l3m_fast.io.sinks.output_files import STDOUT, protect_inputs, protect_state, replacing
+from l3m_fast.io.sinks.output_files import STDOUT, protect_inputs, protect_state
 from l3m_fast.io.sinks.table_writer import TableWriter
 from l3m_fast.records import Chunk
 
 if TYPE_CHECKING:
     from l3m_fast import Assignments
 
-__all__ = [
-    "STDOUT",
-    "Writer",
-    "append_to",
-    "open_writer",
-    "protect_inputs",
-    "protect_state",
-    "replacing",
-]
+__all__ = ["STDOUT", "Writer", "append_to", "open_writer", "protect_inputs", "protect_state"]
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _UNWRITABLE = (".parquet", ".npy", ".xlsx", ".xls", ".zip", ".bz2", ".xz", ".zst")
