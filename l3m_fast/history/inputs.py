@@ -1,4 +1,4 @@
-"""From a record's fields to the cells and numbers that the engine takes in."""
+"""From a record's fields to what the engine takes in: numbers, and strings called cells."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -46,11 +46,13 @@ def code(pattern: str | None, values: Sequence[str | Sequence[str]]) -> Callable
 
 
 def flag(pattern: str) -> Callable[[str | None], bool]:
+    """Whether a pattern is found in a field."""
     search = re.compile(pattern).search
     return lambda text: text is not None and search(text) is not None
 
 
 def words() -> Callable[[str | None], int]:
+    """The number of words in a field."""
     return lambda text: len(text.split()) if text else 0
 
 
@@ -63,7 +65,7 @@ def _derived(derive: Callable[[str | None], Any], column: Sequence[str | None]) 
 
 
 def _terminated(cells: Sequence[str | None]) -> bytes:
-    """Each cell in normal form and UTF-8, followed by a zero byte. Blank space is no text."""
+    """Each cell in normal form and UTF-8, followed by a zero byte. A blank cell is empty."""
     try:
         joined = "\0".join(cells)  # type: ignore[arg-type]
     except TypeError:

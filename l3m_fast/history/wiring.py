@@ -22,7 +22,11 @@ _UNITS = {
 
 
 class Tracked(NamedTuple):
-    """The number column, `after` the first, that the engine keeps for a value column."""
+    """One of the two number columns that the engine keeps for a tracked value column.
+
+    With `after` 0 it is the position of the next item with the same value. With 1 it is how many
+    items back the value last came.
+    """
 
     column: int
     after: int
@@ -39,6 +43,7 @@ class Wire(NamedTuple):
 
 
 def _place(known: list[T], value: T) -> int:
+    """The index of a value, which is appended if it is new."""
     if value not in known:
         known.append(value)
     return known.index(value)
@@ -80,6 +85,7 @@ class Wiring:
         self._finish()
 
     def _add(self, signal: kinds.Signal) -> int:
+        """Lay out a signal and its gates, unless it is there already, and return its index."""
         bare = replace(signal, weights=(), link=True)
         if bare not in self._bare:
             gates = [[self._add(gate) for gate in some] for some in (signal.when, signal.unless)]
@@ -91,6 +97,7 @@ class Wiring:
         return self._bare.index(bare)
 
     def _finish(self) -> None:
+        """Write the columns and wires into the plan, now that their numbers are known."""
         plan, cells = self.plan, self.inputs.cells
         plan.content.assign(
             [cells.index(Input(f)) for f in self.inputs.content if Input(f) in cells]
@@ -130,7 +137,7 @@ class Wiring:
         return Tracked(column, after)
 
     def _people(self, field: str, text: str | None, informal: bool = False) -> int:
-        """The column of a field's handles. With `text`, those beside it are for `find_names`."""
+        """The column of the authors. With `text`, also lay out the columns of `find_names`."""
         cell = _place(self.inputs.cells, Input(field))
         if text is None:
             return _place(self._columns, (engine.HANDLE, cell))
@@ -148,7 +155,7 @@ class Wiring:
         return starts[0] + informal
 
     def _channel(self, bag: kinds.Bag) -> int:
-        """Signals that read one text in one way share a channel."""
+        """The index of a signal's channel. Signals that read one text in one way share one."""
         shape = kinds.Bag(
             fields=bag.fields, terms=bag.terms, limit=bag.limit, boilerplate=bag.boilerplate
         )
@@ -235,4 +242,5 @@ class Wiring:
 
 
 def _within(signal: kinds.Signal) -> list[kinds.Signal]:
+    """A signal and all of its gates, at any depth."""
     return [signal, *(s for gate in (*signal.when, *signal.unless) for s in _within(gate))]

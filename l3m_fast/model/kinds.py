@@ -1,4 +1,4 @@
-"""The kinds of signal that a model can list. `wiring` gives each its meaning in the engine."""
+"""The kinds of signal that a model can list. `history.wiring` lays each out in the engine."""
 
 import re
 from typing import Annotated, Literal
@@ -32,7 +32,7 @@ class Base(
     """The signal counts only where all of these are 1."""
     unless: "tuple[Signal, ...]" = ()
     link: bool = True
-    """False leaves it to the join scorer alone."""
+    """If false, the signal is no part of a link's score, and only the join scorer reads it."""
     weights: tuple[Weight, ...] = ()
 
     def __post_init__(self) -> None:
@@ -59,6 +59,8 @@ class Base(
 
 
 class Bag(Base, frozen=True, kw_only=True):
+    """A signal that reads some fields as a bag of terms."""
+
     fields: Annotated[tuple[Field, ...], Meta(min_length=1)] = ("title", "text")
     terms: Literal["words", "stems", "long", "capitals", "chars"] = "words"
     limit: Annotated[int, Meta(ge=1, le=1_000_000)] = 1_000_000
@@ -88,6 +90,8 @@ class Cosine(Base, frozen=True, kw_only=True):
 
 
 class Curve(Base, frozen=True, kw_only=True):
+    """A signal that adds a piecewise-linear function of a number."""
+
     knots: Knots = 12
     """Its weights are for a missing number, then for 0, 1, 3, 7, ... and level past the last."""
 

@@ -1,4 +1,8 @@
-"""Find the best links through the inverted index."""
+"""Find an arrival's best links through the inverted index.
+
+A term's postings list the items that have it. Reading them for each of the arrival's terms sums its
+product with every item in `work.dots`. The leaders are the items with the highest sums so far.
+"""
 
 import math
 
@@ -21,10 +25,13 @@ from l3m_fast.engine.state.stream import UNIT, Terms
 from l3m_fast.engine.text.weights import first_from
 
 _SHORT = 192
-"""A list of postings this short costs less to read than to reason about."""
+"""A list of up to this many postings is always read: that is cheaper than trying to skip it."""
 
-_WORTH, _TRIAL = 256, 2048
-"""Postings per place on the shortlist that make skipping pay, and more to raise the cut first."""
+_WORTH = 256
+"""Skipping pays if the long lists hold more postings than this for each place on the shortlist."""
+
+_TRIAL = 2048
+"""With this many postings more, it also pays to raise the cut first, by scoring the leaders."""
 
 _SKIPPED = 0.6
 """The share of the cut that skipped terms may account for. More leaves too much to verify."""
@@ -135,10 +142,11 @@ def _collect(text: Terms, work: Scratch, low: int, high: int, slack: float) -> N
 
 @kernel
 def _scan(core: Core, work: Scratch, index: int, text: Terms, low: int, high: int) -> None:
-    """By Cauchy-Schwarz, terms left unread add at most their norm to any cosine.
+    """Fill one arrival's shortlist from the items `low` up to `high`, reading few long lists.
 
-    So the longest lists are skipped while that norm is well below the cut, and the few items that
-    the other terms bring near it are scored from their rows.
+    By Cauchy-Schwarz, unread terms add at most the norm of their weights to any cosine. So the
+    longest lists are skipped while that norm is well below the cut. The few items that the other
+    terms bring near the cut are then scored from their rows.
     """
     arrival, pending, long = core.block.arrivals[index], work.pending[0], work.order
     long.stretch(0)
@@ -157,7 +165,7 @@ def _scan(core: Core, work: Scratch, index: int, text: Terms, low: int, high: in
         while place and long[place - 1] >> 40 < size:
             long[place] = long[place - 1]
             place -= 1
-        long[place] = size << 40 | at
+        long[place] = size << 40 | at  # so that `long` is sorted, the longest list first
 
     if unread > _TRIAL + _WORTH * core.plan.shortlist:
         _score_leaders(core, work, index, False)

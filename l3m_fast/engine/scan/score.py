@@ -35,7 +35,7 @@ from l3m_fast.engine.vectors.vectors import background, cosines
 
 @kernel
 def refocus(plan: Plan, work: Scratch) -> None:
-    """Call before scoring, whenever items may have moved in memory."""
+    """Forget which rows are in focus. Call it before scoring if items may have moved in memory."""
     work.focus.resize(len(plan.channels))
     for channel in range(len(plan.channels)):
         work.focus[channel].owner = 0
@@ -43,6 +43,7 @@ def refocus(plan: Plan, work: Scratch) -> None:
 
 @kernel
 def focus_on(focus: Focus, stream: Stream, text: Terms, item: int) -> None:
+    """Spread an item's row out by term, so that one pass over any other row multiplies the two."""
     if focus.owner == stream.items.address(item):
         return
     focus.owner = stream.items.address(item)
@@ -63,12 +64,13 @@ def focus_on(focus: Focus, stream: Stream, text: Terms, item: int) -> None:
 
 @kernel
 def text_cosine(product: int) -> float:
-    """Weights are rounded up, so that no term is lost; a copy's product may pass 1."""
+    """The cosine for a product of rows. It is capped at 1, since weights are rounded up."""
     return product * (1 / UNIT**2) if product < UNIT**2 else 1.0
 
 
 @kernel
 def _text(signal: Signal, stream: Stream, work: Scratch, i: int, out: int) -> None:
+    """TEXT_COSINE multiplies two rows. OVERLAP sums i's unscaled weights of the shared terms."""
     pairs, text, focus = work.pairs, stream.texts[signal.left], work.focus[signal.left]
     focus_on(focus, stream, text, i)
     overlap, scale = signal.kind == OVERLAP, float(text.lengths[i]) / UNIT
@@ -184,12 +186,13 @@ def measure(plan: Plan, stream: Stream, work: Scratch, i: int, count: int) -> No
 
 @kernel
 def is_placed(signal: Signal) -> bool:
+    """Whether a signal has several weights, among which a pair's place chooses."""
     return signal.kind == GAP or signal.kind == CURVE or signal.kind == TABLE
 
 
 @kernel
 def weight_at(plan: Plan, signal: Signal, place: float) -> float:
-    """Reads one weight past the signal's at its last place, with a share of 0."""
+    """Interpolate between two weights. At the last place, the next is read but multiplied by 0."""
     knot = int(place)
     below = plan.weights[signal.offset + knot]
     return below + (place - knot) * (plan.weights[signal.offset + knot + 1] - below)
@@ -197,7 +200,7 @@ def weight_at(plan: Plan, signal: Signal, place: float) -> float:
 
 @kernel
 def score(plan: Plan, stream: Stream, work: Scratch, i: int) -> None:
-    """Score the links to `work.pairs.items`. One that cannot be, scores minus infinity."""
+    """Score the links to `work.pairs.items`. A link from or to a blank item scores -inf."""
     measure(plan, stream, work, i, plan.linked)
     pairs = work.pairs
     size, scores, values = len(pairs.items), pairs.scores, pairs.values

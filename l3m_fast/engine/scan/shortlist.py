@@ -1,4 +1,9 @@
-"""Keep an arrival's best links: by score, then recency, and only above the floor."""
+"""Keep an arrival's shortlist: its best links above the floor, the more recent first in a tie.
+
+A scan computes one cosine in bulk, which is called the lead. The cut is the lowest lead cosine with
+which a link could still reach the shortlist. Pending links have a bound on that cosine which
+reaches the cut, and wait to be scored in full.
+"""
 
 import math
 
@@ -16,7 +21,8 @@ CHUNK = 256
 def _merge(core: Core, work: Scratch, index: int) -> None:
     """Put the links in `work.ranked` on the shortlist.
 
-    Each link's place is the number that beat it: more work than sorting, but free of branches.
+    A link's rank is the number of links that beat it. Counting them takes more steps than sorting,
+    but has no branches and runs 16 at a time.
     """
     links, arrival, size = core.block.links, core.block.arrivals[index], core.plan.shortlist
     items, scores, start = work.ranked.items, work.ranked.scores, index * size
@@ -75,7 +81,7 @@ def offer_range(core: Core, work: Scratch, index: int, low: int, high: int) -> N
 
 @kernel
 def lowest_cosine(core: Core, index: int) -> float:
-    """No link whose lead cosine is lower can reach the shortlist, whatever other signals add."""
+    """The cut: the lead cosine that a link needs, if all other signals add the most they can."""
     plan, arrival = core.plan, core.block.arrivals[index]
     full = arrival.links == plan.shortlist
     needed = core.block.links[(index + 1) * plan.shortlist - 1].score if full else plan.floor
@@ -126,7 +132,7 @@ def offer_between(
     pairs.known.stretch(len(pending.items))
     for at in range(len(pending.items)):
         pairs.items[count], pairs.known[count] = pending.items[at], pending.bounds[at]
-        count += (pending.bounds[at] >= low) & (pending.bounds[at] < high)
+        count += (pending.bounds[at] >= low) & (pending.bounds[at] < high)  # keep it if in range
     pairs.items.stretch(count)
     pairs.known.stretch(count if known else 0)
     if count:

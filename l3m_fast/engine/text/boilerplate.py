@@ -1,9 +1,11 @@
 """Find the passages that a text shares with an unrelated one, and blank them.
 
-Texts are cut into pieces at sentence ends and, for boilerplate that has none, after about one word
-in six, chosen by its letters so that a passage is cut alike wherever it stands. A run of pieces
-that an earlier live item has is either quoted, as in a wire story, or boilerplate. It is quoted if
-the rest of the text is largely found in the oldest live item with that run.
+A text is cut into pieces at sentence ends, and also after about one word in six. Those words are
+chosen by their hashes, so a passage is cut in the same places wherever it stands. A run is a series
+of pieces that an earlier live item also has, and the oldest such item is the run's holder.
+
+If the rest of the text is largely found in the holder too, the two are related and the run is a
+quotation, as in a wire story. Otherwise it is boilerplate, such as a footer or a cookie notice.
 """
 
 import numpy as np
@@ -18,16 +20,20 @@ from l3m_fast.engine.text.terms import find_term, word_keys
 from l3m_fast.engine.text.weights import add_row, first_from, log_of
 
 _RELATED = 0.4
+"""The share of the rest of a text that a holder needs, for a run to count as a quotation."""
 
-_PIECE, _SENTENCE, _PASSAGE, _HEADLINE = 10, 16, 64, 100
-"""Letters: the fewest in a piece that is looked up, in a run of whole sentences, and in any other
-run; and the most in a text's opening that may be a shared headline."""
+_PIECE = 10
+"""A piece of up to this many letters is too short to look up."""
+
+_SENTENCE, _PASSAGE, _HEADLINE = 16, 64, 100
+"""The fewest letters in a run of boilerplate: if it is of whole sentences, if it is not, and if it
+opens the text, where a shorter one may be a shared headline."""
 
 _EDGE = 24
 """The most words by which a run is stretched into the pieces beside it."""
 
 _NEW, _ANY = -1, -2
-"""In place of the item that has a piece: none does, or the piece is too short to tell."""
+"""In place of a holder: no live item has the piece, or it is too short to tell."""
 
 
 @kernel
@@ -76,10 +82,11 @@ def _piece(codes: Vec[np.int32], start: int, stop: int) -> tuple[int, int]:
     for at in range(start, stop):
         code = int(codes[at]) & ~CAPITAL
         inside = -int(code > IGNORED)
+        # Cut after a word whose hash lies in the top sixth of the range.
         if (code == STOP) | (word & ~inside & 0x7FFFFFFFFFFFFFFF > 0x6AAAAAAAAAAAAAAA):
             return at + 1, key
         word = (word ^ code) * ODD & inside
-        key = (key ^ code & inside) * (ODD & inside | 1)
+        key = (key ^ code & inside) * (ODD & inside | 1)  # unchanged between words
     return stop, key
 
 
@@ -120,7 +127,10 @@ def drop_boilerplate(
     low: int,
     work: Scratch,
 ) -> None:
-    """Blank a text's boilerplate, and append the row of its pieces to `seen`."""
+    """Blank the boilerplate in `codes[start:stop]`, and append the row of its pieces to `seen`.
+
+    `words` is the channel that the text is for, and `low` the index of the oldest live item.
+    """
     live, runs, rest = len(words.ends) - low, work.ends, work.order
     work.sums.stretch(0)
     runs.stretch(0)

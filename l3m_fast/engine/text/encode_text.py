@@ -1,4 +1,4 @@
-"""Encode the arrivals' texts, in every channel."""
+"""Give each arrival a row in every channel. A channel is one way to cut one text into terms."""
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from l3m_fast.engine.text.weights import add_row, count_row, forget
 
 @kernel
 def _encode(core: Core, work: Scratch, number: int, index: int) -> None:
+    """Append the row of arrival `index` to channel `number`."""
     block, channel = core.block, core.plan.channels[number]
     stream, item = core.streams[block.arrivals[index].stream], block.arrivals[index].item
     text, letters = stream.texts[number], block.letters[channel.text]
@@ -43,7 +44,7 @@ def _encode(core: Core, work: Scratch, number: int, index: int) -> None:
 
 @kernel
 def _read_texts(core: Core) -> None:
-    """Fill `Block.letters`."""
+    """Decode and fold the arrivals' texts into `Block.letters`."""
     plan, block = core.plan, core.block
     block.letters.resize(len(plan.texts))
     for source in range(len(plan.texts)):
@@ -57,9 +58,10 @@ def _read_texts(core: Core) -> None:
 
 @entry
 def encode_texts(core: Core, thread: int, start: int, stop: int, early: bool, late: bool) -> None:
-    """Encode some arrivals, in order: `early` in the link scorer's channels, `late` in the others.
+    """Encode the arrivals from `start` up to `stop`, in order.
 
-    One thread may do the late channels behind another that does the early ones.
+    `early` asks for the channels that the link scorer reads, and `late` for the others. One thread
+    may do the late channels of arrivals for which another has finished the early ones.
     """
     plan, block = core.plan, core.block
     if early and start == 0:

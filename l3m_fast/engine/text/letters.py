@@ -1,6 +1,7 @@
 """From UTF-8 to folded letters, in any script.
 
-State files depend on this and on the hashes: a change here needs a new format version.
+Folding drops case, and turns all that is no letter or digit into SPACE, STOP or IGNORED. Saved
+states hold hashes of folded words, so what a character folds to must never change.
 """
 
 import unicodedata
@@ -56,6 +57,7 @@ def char_size(lead: int) -> int:
 
 @kernel
 def _marked_letter(data: Vec[np.uint8], at: int) -> int:
+    """The folded character at a byte offset, with its CAPITAL mark."""
     code = int(data[at])
     if code >= 0x80:
         size = char_size(code)

@@ -18,11 +18,12 @@ _HERE, _CHANNEL, _EVERYONE = (
     reduce(lambda key, code: ((key ^ code) * ODD + 2**63) % 2**64 - 2**63, word, 0)
     for word in (b"here", b"channel", b"everyone")
 )
-"""Their `_letters`."""
+"""What `_letters` gives for the words that address a whole channel."""
 
 
 @kernel
 def _letters(data: Vec[np.uint8], start: int, stop: int) -> int:
+    """A raw hash of the letters and digits in a range of bytes."""
     key = 0
     while start < stop:
         code = letter_at(data, start)
@@ -50,6 +51,7 @@ def first_name(data: Vec[np.uint8], start: int, stop: int) -> int:
 
 @kernel
 def _token_end(data: Vec[np.uint8], at: int, stop: int) -> int:
+    """A token ends at a space, colon or comma, or at the bar in Slack's "<@U123|ana>"."""
     tagged = False
     while at < stop and data[at] > _SPACE and data[at] != _COLON and data[at] != _COMMA:
         if tagged and data[at] == _BAR:

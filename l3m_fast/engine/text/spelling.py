@@ -1,41 +1,49 @@
-"""Find in a text the words that the engine knows only by their keys."""
+"""Find where each word stands in a text. The engine keeps hashes, so this is how to spell one."""
 
 import numpy as np
 
-from l3m_fast.engine.codec.parcel import fill
-from l3m_fast.engine.runtime.jit import entry
+from l3m_fast.engine.plan import WORDS
+from l3m_fast.engine.runtime.jit import entry, kernel
+from l3m_fast.engine.runtime.memory import Vec
 from l3m_fast.engine.state.block import Core
 from l3m_fast.engine.text.letters import IGNORED, UNSPACED, char_size, letter_at
 from l3m_fast.engine.text.terms import word_keys
 
 
+@kernel
+def _note(found: Vec[int], key: int, start: int, end: int) -> None:
+    for number in (key, start, end):
+        found.append(number)
+
+
 @entry
 def find_words(core: Core, text: bytes) -> None:
-    """Give the parcel's `cuts` each word's key, start and end. `text` must end in a space."""
-    fill(core.parcel, text)
-    parcel, codes, keys = core.parcel, core.scratch[0].touched, core.parcel.words
-    data, start, at, before = parcel.data, 0, 0, 0
-    parcel.cuts.stretch(0)
+    """Put each word's key, first byte and end in `core.scratch[0].ends`.
+
+    `text` must end in a space.
+    """
+    data, work = core.block.data, core.scratch[0]
+    found, codes, keys = work.ends, work.touched, work.order
+    data.stretch(len(text))
+    for at in range(len(text)):
+        data[at] = np.uint8(text[np.uint64(at)])
+    found.stretch(0)
     codes.stretch(0)
+    start = at = previous = 0
     while at < len(data):
         code, end = letter_at(data, at), at + char_size(int(data[at]))
         if code != IGNORED:
             codes.append(np.int32(code))
         if code < IGNORED or code >= UNSPACED:
             keys.stretch(0)
-            word_keys(codes, 0, len(codes), 0, keys)
-            # With an unspaced letter before it, the keys are of that, of this, and of the pair.
-            paired = len(codes) == 2 and codes[0] >= UNSPACED and code >= UNSPACED
-            if paired:
-                for word in (keys[2], before, end):
-                    parcel.cuts.append(word)
+            word_keys(codes, 0, len(codes), WORDS, keys)
+            if len(codes) == 2 and codes[0] >= UNSPACED and code >= UNSPACED:
+                _note(found, keys[2], previous, end)  # two unspaced letters give a third key
             elif len(codes) > 1 and codes[len(codes) - 2] < UNSPACED:
-                for word in (keys[int(codes[0] >= UNSPACED)], start, at):
-                    parcel.cuts.append(word)
+                _note(found, keys[int(codes[0] >= UNSPACED)], start, at)
             codes.stretch(0)
             if code >= UNSPACED:
-                for word in (code << 2 | 1, at, end):
-                    parcel.cuts.append(word)
+                _note(found, code << 2 | 1, at, end)
                 codes.append(np.int32(code))
-            start, before = end, at
+            start, previous = end, at
         at = end

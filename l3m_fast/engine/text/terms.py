@@ -1,4 +1,9 @@
-"""From letters to terms, and the vocabulary that numbers them."""
+"""From letters to terms, and the vocabulary that numbers them.
+
+A key is a 64-bit hash of a word or a run of letters. A term is a key's number in a stream's
+vocabulary. Word ends cannot be predicted, so the loops over letters do not branch on them. They
+write a key at every letter, and move on to the next place only where a word has ended.
+"""
 
 import numpy as np
 
@@ -11,20 +16,24 @@ from l3m_fast.engine.state.stream import Terms
 from l3m_fast.engine.text.letters import CAPITAL, IGNORED, SYLLABIC, UNSPACED
 
 _GAP = 1
+"""Stands in a 4-gram for the space before or after a word."""
 _STEM = 4
+"""Letters in a stem."""
 _DIGITS = (CAPITAL | ord("0")) >> 4
+"""The ASCII digits are the only letters with this value of `code >> 4`."""
 _SHORTNESS = 0b00_01_10_11_11_11
-"""Two bits for each length of word, from five letters down to none."""
+"""A table of two-bit entries: 0 for a word of five letters or more, rising to 3 for two or less."""
 
 
 @kernel
 def word_keys(codes: Vec[np.int32], start: int, stop: int, unit: int, keys: Vec[int]) -> None:
     """Append a key per word; in unspaced scripts, one per letter and per pair of letters.
 
-    CAPITALS are only the words with a capital or a digit. STEMS are cut short, unless they have a
-    digit. LONG words fill a stem, so in unspaced scripts they are only the pairs. In an unspaced
-    alphabet, such as Thai, any two texts share most pairs, so both take longer runs of letters.
-    A key's last two bits say how short the word is, from 0 to 3; a whole stem counts as long.
+    CAPITALS takes only the words with a capital or a digit. STEMS cuts a word to four letters,
+    unless it has a digit. LONG takes words of four letters or more, and in unspaced scripts only
+    the pairs. In an unspaced alphabet, such as Thai, any two texts share most pairs, so STEMS and
+    LONG take longer runs of letters there. A key's last two bits say how short the word is, from 0
+    to 3, for `add_row`. A stem of four letters counts as long.
     """
     needed, longest = CAPITAL if unit == CAPITALS else 0, _STEM if unit == STEMS else 1 << 62
     count, shortest = len(keys), _STEM if unit == LONG else 0
@@ -37,8 +46,8 @@ def word_keys(codes: Vec[np.int32], start: int, stop: int, unit: int, keys: Vec[
         keys[count] = (word if digits else stem) & ~3 | shortness
         wanted = (word != 0) & (marks & needed == needed) & (size >= shortest)
         if code < UNSPACED:
-            inside = -int(code > IGNORED)  # a mask, not a branch: word ends cannot be predicted
-            count += wanted & ~inside
+            inside = -int(code > IGNORED)  # all ones within a word, so `& inside` resets at its end
+            count += wanted & ~inside  # keep the key if a wanted word has just ended
             word = (word ^ code & ~CAPITAL) * ODD & inside
             stem = (word if size < longest else stem) & inside
             digits = (digits | (code >> 4 == _DIGITS)) & inside
@@ -47,13 +56,14 @@ def word_keys(codes: Vec[np.int32], start: int, stop: int, unit: int, keys: Vec[
         count += wanted
         word = stem = marks = size = digits = 0
         if run_bits and code < UNSPACED | SYLLABIC:
+            # `previous` holds a byte for each of the latest letters, and gives a key once full.
             previous = (previous << 8 | 1 + code % 255) & (1 << run_bits) - 1
             keys[count] = previous * ODD << 2
             count += previous >> run_bits - 8 != 0
             continue
-        keys[count] = code << 2 | 1
+        keys[count] = code << 2 | 1  # the letter alone
         count += not (needed or shortest)
-        keys[count] = previous << 32 | code << 2
+        keys[count] = previous << 32 | code << 2  # the pair that it ends
         count += previous != 0 and not needed
         previous = code
     keys.stretch(count)
@@ -72,12 +82,13 @@ def gram_keys(codes: Vec[np.int32], start: int, stop: int, limit: int, keys: Vec
     for at in range(start, stop):
         code = int(codes[at])
         inside = -int(code > IGNORED)
+        # Shift in the letter, or a gap at a word's end. A full window of four is a key.
         window = window << 16 | code & 0xFFFF & inside | _GAP & ~inside
         keys[count] = window
         count += window >> 48 != 0
-        window &= inside | 0xFFFF
-        count += kept - count & ~inside & size - 4 >> 63
-        kept += count - kept & ~inside
+        window &= inside | 0xFFFF  # at a word's end, keep only the gap
+        count += kept - count & ~inside & size - 4 >> 63  # take back a short word's keys
+        kept += count - kept & ~inside  # at a word's end, kept = count
         size = size + 1 + (code >= UNSPACED) & inside
         if code >= UNSPACED:
             window = window << 16 | code & 0xFFFF
@@ -90,11 +101,13 @@ def gram_keys(codes: Vec[np.int32], start: int, stop: int, limit: int, keys: Vec
 
 @kernel
 def _home(key: int) -> int:
+    """Where the search for a key starts, before it is reduced to the size of the lookup."""
     return (key ^ key >> 29) * ODD >> 32
 
 
 @kernel
 def _cell(text: Terms, key: int) -> int:
+    """The cell of the lookup that has a key, or the empty one where it would go."""
     lookup, mask = text.lookup, len(text.lookup) - 1
     at = _home(key) & mask
     while lookup[at] != 0 and text.vocabulary[int(lookup[at]) - 1].key != key:
@@ -139,7 +152,7 @@ def number_terms(text: Terms, keys: Vec[int]) -> None:
 
 @kernel
 def drop_last_term(text: Terms) -> None:
-    """Undo the latest addition. No other term's search runs through the cell of the latest."""
+    """Remove the newest term. Emptying its cell is safe: no older term was placed beyond it."""
     last = len(text.vocabulary) - 1
     text.lookup[_cell(text, text.vocabulary[last].key)] = np.int32(0)
     text.vocabulary.stretch(last)

@@ -1,4 +1,8 @@
-"""TF-IDF rows, with the frequencies of the live items as of each arrival."""
+"""Weigh a text's terms by TF-IDF.
+
+A row is one item's terms and weights. It is made on arrival, from the document frequencies of the
+items that are live then, and never changes.
+"""
 
 import math
 
@@ -19,6 +23,7 @@ PRIOR = 6
 
 @kernel
 def log_of(count: int) -> float:
+    """The natural logarithm, from a table where the count is small."""
     return float(_LOGS[np.uint64(count)]) if count < 2048 else math.log(count)
 
 
@@ -32,7 +37,7 @@ def forget(text: Terms, base: int, first: int) -> None:
 
 @kernel
 def count_row(text: Terms, item: int, indexed: bool) -> None:
-    """Enter an item's row in the counts and the index."""
+    """Add an item's row to the document frequencies and, if `indexed`, to the inverted index."""
     if indexed:
         text.postings.resize(len(text.vocabulary))
         for at in range(start_of(text.ends, item), text.ends[item]):
@@ -50,7 +55,8 @@ def count_row(text: Terms, item: int, indexed: bool) -> None:
 def add_row(text: Terms, keys: Vec[int], live: int, words: bool, weights: Vec[float]) -> None:
     """Append the row (1 + log tf) * log((live + PRIOR) / df), scaled to unit length.
 
-    Short `words` are common in every language, so some of the unseen items are taken to have them.
+    Short words are common in every language. So if the keys are of `words`, up to three of the
+    PRIOR items count as having a short one. `keys` and `weights` are overwritten.
     """
     number_terms(text, keys)
     start, size = len(text.terms), 0
@@ -84,7 +90,7 @@ def add_row(text: Terms, keys: Vec[int], live: int, words: bool, weights: Vec[fl
 
 @kernel
 def first_from(text: Terms, term: int, item: int) -> int:
-    """The first of a term's postings from `item` on."""
+    """The index of a term's first posting for `item` or a later one, by binary search."""
     postings = text.postings[term]
     size = len(postings)
     if item == 0 or size == 0 or postings[size - 1].item < item:
@@ -92,6 +98,6 @@ def first_from(text: Terms, term: int, item: int) -> int:
     low = 0
     while size > 1:
         half = size >> 1
-        low += half & int(postings[low + half - 1].item - item) >> 63
+        low += half & int(postings[low + half - 1].item - item) >> 63  # add half if that is older
         size -= half
     return low

@@ -29,7 +29,7 @@ class Words:
     def __init__(self) -> None:
         self._core = new_core(self)
         self._core.scratch.resize(1)
-        self._found = self._core.parcel.cuts
+        self._found = self._core.scratch[0].ends
 
     def of(self, item: Item, limit: int | None = None) -> dict[int, str]:
         """Each word of an item's title and text, by its key."""
