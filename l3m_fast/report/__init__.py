@@ -26,7 +26,7 @@ def render(state: str | os.PathLike[str]) -> str:
         style_hash=_hash(style),
         script=script,
         script_hash=_hash(script),
-        # Users' text enters the page only here, and without "<" it cannot end its element.
+        # Users' text enters the page only here. With "<" escaped, it cannot close the script tag.
         data=data.replace("<", "\\u003c"),
     )
 

@@ -1,4 +1,4 @@
-"""The HTTP service (the `serve` extra): `server.serve` runs the application of `app`."""
+"""The HTTP service behind `l3m serve`. It needs the `serve` extra, and starts in `server`."""
 
 from l3m_fast.extras import require
 

@@ -1,4 +1,4 @@
-"""Who may ask: the holder of the token or, without one, this machine's own programs."""
+"""Access rules: a request needs the token or, if none is set, must come from this machine."""
 
 import hashlib
 import hmac
@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
 TOKEN = "L3M_TOKEN"
-"""The environment variable."""
+"""The environment variable that holds the token."""
 
 _PORT = re.compile(r":\d*$")
 
@@ -24,11 +24,11 @@ def is_loopback(address: str) -> bool:
 
 
 class Access:
-    """`host` is the name that the service was told to listen on."""
+    """Checks each request. `token` may be empty; `host` is the name given as `--host`."""
 
     def __init__(self, token: bytes, host: str) -> None:
         self.has_token = bool(token)
-        # Digests are compared, so that the time taken does not even tell the token's length.
+        # Comparing digests takes the same time for any guess, so it reveals not even the length.
         self._digest = hashlib.sha256(token).digest()
         self._names = {"localhost", host.lower()}
 
@@ -37,7 +37,8 @@ class Access:
         headers = Headers(scope=scope)
         host = headers.get("host", "").lower()
         if not self.has_token:
-            # A web page can point a name of its own at this machine, but cannot hide that name.
+            # This stops DNS rebinding: a site can point its own name at this machine, but the
+            # browser then sends that name as the Host.
             name = _PORT.sub("", host).strip("[]")
             if name not in self._names and not is_loopback(name):
                 raise HTTPException(403, f"without {TOKEN}, the Host must be this machine's own")
@@ -50,12 +51,13 @@ class Access:
                     # Chromium asks for no password if this also offers Bearer.
                     {"WWW-Authenticate": 'Basic realm="l3m", charset="UTF-8"'},
                 )
-        # With a token too, since a browser adds a remembered password to any page's request.
+        # Needed with a token too: a browser adds a remembered password to any page's request.
         if scope["method"] not in ("GET", "HEAD") and _is_cross_site(headers, host):
-            raise HTTPException(403, "a page of another site may not post here")
+            raise HTTPException(403, "a page of another site may not make changes here")
 
 
 def _token_in(authorization: str) -> bytes:
+    """The token in an Authorization header: a bearer token, or the password of Basic."""
     scheme, _, value = authorization.partition(" ")
     if scheme.lower() == "basic":
         try:
@@ -66,7 +68,7 @@ def _token_in(authorization: str) -> bytes:
 
 
 def _is_cross_site(headers: Headers, host: str) -> bool:
-    """The browser's own word if it gives one, which also holds behind a proxy."""
+    """Whether another site's page sent this. Sec-Fetch-Site is right even behind a proxy."""
     if "sec-fetch-site" in headers:
         return headers["sec-fetch-site"] not in ("same-origin", "none")
     return "origin" in headers and headers["origin"].lower().partition("://")[2] != host

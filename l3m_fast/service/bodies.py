@@ -1,4 +1,4 @@
-"""The bodies of posts: read within limits, and parsed into items."""
+"""Read request bodies within limits on size and time, and parse them into items."""
 
 import asyncio
 import json
@@ -18,14 +18,14 @@ from l3m_fast.service.replies import try_later
 MAX_BODY = MAX_RECORD
 MAX_ITEMS = 100_000
 MAX_HELD = 64 << 20
-"""Bytes of all the posts that are not yet answered."""
+"""The most bytes that all unanswered requests may hold together."""
 UPLOAD_SECONDS = 60
 _OVERHEAD = 16 << 10
-"""What any post is charged, so that the bound on bytes also bounds their number."""
+"""Bytes added to the count for each request, so that MAX_HELD also limits how many can wait."""
 
 
 class Intake:
-    """Counts the bytes that are `held`, from their arrival to their answer."""
+    """Reads bodies. `held` counts their bytes, from arrival until the request is answered."""
 
     def __init__(self) -> None:
         self.held = 0
@@ -80,7 +80,7 @@ def _decode(body: bytearray) -> Any:
         try:
             return msgspec.json.decode(body)
         except ValueError:
-            # Python clients write NaN and lone surrogates, which must not cost the whole array.
+            # Python clients write NaN and lone surrogates. msgspec would refuse the whole array.
             return json.loads(body)
     except RecursionError:
         raise HTTPException(400, TOO_DEEP) from None

@@ -1,4 +1,4 @@
-"""Replies in JSON, refusals among them."""
+"""Replies and error replies, both in JSON."""
 
 from typing import Any
 
@@ -10,14 +10,13 @@ from l3m_fast.io.sinks.json_lines import ENCODER
 JSON = "application/json"
 
 
-def reply(content: Any, status: int = 200) -> Response:
-    return Response(ENCODER.encode(content), status, media_type=JSON)
+def reply(content: Any, status: int = 200, headers: Any = None) -> Response:
+    return Response(ENCODER.encode(content), status, headers, JSON)
 
 
-def refusal(error: HTTPException) -> Response:
-    response = reply({"error": error.detail}, error.status_code)
-    response.headers.update(error.headers or {})
-    return response
+def refusal(request: object, error: Any) -> Response:
+    """The reply for an HTTPException. Starlette calls this as an exception handler."""
+    return reply({"error": error.detail}, error.status_code, error.headers)
 
 
 def try_later(status: int, why: str) -> HTTPException:

@@ -1,4 +1,4 @@
-"""Listen, open the state, serve until a signal comes, and drain."""
+"""Start and stop the service: bind the port, open the state, and serve until a signal comes."""
 
 import gc
 import logging
@@ -14,36 +14,36 @@ import uvicorn
 from l3m_fast.clusterer import Clusterer
 from l3m_fast.service.access import TOKEN, Access, is_loopback
 from l3m_fast.service.app import App
-from l3m_fast.service.ingest import Ingest
-from l3m_fast.service.metrics import Metrics
-from l3m_fast.service.warm import warm_up
+from l3m_fast.service.monitoring import Metrics
+from l3m_fast.service.warm_up import warm_up
+from l3m_fast.service.write_queue import WriteQueue
 from l3m_fast.store.query.reader import StateReader
 
 DRAIN_SECONDS = 25
 
 
 class NeedsToken(ValueError):
-    """Other machines could reach this address."""
+    """Other machines could reach the address, and no token is set."""
 
 
 def serve(state: str, open_feed: Callable[[], Clusterer] | None, host: str, port: int) -> None:
     """Run until SIGTERM or Ctrl-C. Without `open_feed` the service is read-only."""
-    token, metrics, ingest = os.fsencode(os.environ.get(TOKEN, "").strip()), Metrics(), None
+    token, metrics, writes = os.fsencode(os.environ.get(TOKEN, "").strip()), Metrics(), None
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, port, bool(token)))
         if open_feed is not None:
             feed = stack.enter_context(open_feed())
             warm_up(feed)
-            ingest = Ingest(feed, open_feed, metrics)
-            stack.callback(ingest.close)
+            writes = WriteQueue(feed, open_feed, metrics)
+            stack.callback(writes.close)
         reader = stack.enter_context(StateReader(state))
         reader.clusters(limit=1)  # builds the index, and loads the kernels for key terms
         reading = stack.enter_context(ThreadPoolExecutor(1, "l3m-read"))
-        _run(App(reader, reading, ingest, metrics, Access(token, host)), listener)
+        _run(App(reader, reading, writes, metrics, Access(token, host)), listener)
 
 
 def _listen(host: str, port: int, has_token: bool) -> socket.socket:
-    """The address that is checked is the one that is bound, whatever the name says."""
+    """Bind the port. The token rule applies to the address that `host` resolves to."""
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
@@ -55,7 +55,7 @@ def _listen(host: str, port: int, has_token: bool) -> socket.socket:
         listener = socket.create_server(address, family=family)
     except OSError as error:
         raise OSError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
-    # Connections inherit this. Without it, a reply's body waits for its header's acknowledgement.
+    # Connections inherit this. Without it, TCP holds a reply's body until its header is acked.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
@@ -75,10 +75,11 @@ def _run(app: App, listener: socket.socket) -> None:
             timeout_graceful_shutdown=DRAIN_SECONDS,
         )
     )
-    # Uvicorn raises a signal again once it has drained, which must not stop the state's closing.
+    # After stopping, Uvicorn raises the signal again. These handlers absorb it, so that the
+    # process lives on to close the state.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, server.handle_exit)
-    # A full collection would stall every request while it walked the libraries' objects.
+    # A full garbage collection would stall all requests while it visited every imported object.
     gc.freeze()
     gc.set_threshold(100_000)
     address, port = listener.getsockname()[:2]

@@ -9,8 +9,8 @@ from bench import service
 from l3m_fast import Clusterer, Model, StateReader
 from l3m_fast.service.access import Access
 from l3m_fast.service.app import App
-from l3m_fast.service.ingest import Ingest
-from l3m_fast.service.metrics import Metrics
+from l3m_fast.service.monitoring import Metrics
+from l3m_fast.service.write_queue import WriteQueue
 
 
 @pytest.fixture
@@ -35,11 +35,11 @@ def local(state):
                 feeds.append(Clusterer(model or Model.threshold(0.5), state=state, **settings))
                 return feeds[-1]
 
-            ingest = Ingest(reopen(), reopen, metrics)
-            stack.callback(ingest.close)
+            writes = WriteQueue(reopen(), reopen, metrics)
+            stack.callback(writes.close)
             reader = stack.enter_context(StateReader(state))
             reading = stack.enter_context(ThreadPoolExecutor(1))
-            app = App(reader, reading, ingest, metrics, Access(token, "127.0.0.1"))
+            app = App(reader, reading, writes, metrics, Access(token, "127.0.0.1"))
             client = httpx.AsyncClient(
                 transport=httpx.ASGITransport(app), base_url="http://localhost:8000"
             )

@@ -8,7 +8,7 @@ import pytest
 
 from bench import streams
 from l3m_fast import Clusterer, Model
-from l3m_fast.service import app, bodies, ingest, page
+from l3m_fast.service import app, bodies, page, write_queue
 
 pytestmark = pytest.mark.anyio
 TEXTS = ["red apple pie", "train strike", "red apple tart pie", "red apple pie again", "rain"]
@@ -111,7 +111,7 @@ async def test_overload_gets_429_and_stores_nothing(local, hold, monkeypatch):
 
 
 async def test_a_failed_write_is_not_acknowledged_and_the_service_recovers(local, monkeypatch):
-    monkeypatch.setattr(ingest, "PAUSE", 0.5)
+    monkeypatch.setattr(write_queue, "PAUSE", 0.5)
     client, items = local(), streams.records(2000)
     answers = (await client.post("/items", json=items[:500])).json()
     client.feeds[0]._store.db.execute("PRAGMA max_page_count = 1")  # SQLite's own full disk

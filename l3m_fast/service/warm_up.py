@@ -1,4 +1,4 @@
-"""Compile or load every kernel before the first request can come."""
+"""Compile or load the kernels at start, so that the first request does not wait for them."""
 
 from l3m_fast.clusterer import Clusterer
 from l3m_fast.history.history import History
@@ -8,7 +8,7 @@ from l3m_fast.store.database import MEMORY
 
 
 def warm_up(feed: Clusterer) -> None:
-    """Rehearse the model on a scratch state; both that it may become, if it has had no item."""
+    """Run the model on a scratch state. Before a first item, try it on both text and vectors."""
     settings = feed.settings
     as_text = settings.find_model("news").settled(vectors=False)
     as_vectors = settings.find_model("vectors").settled(vectors=True)

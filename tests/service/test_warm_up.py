@@ -4,7 +4,7 @@ import sys
 SCRIPT = """
 from l3m_fast import Clusterer
 from l3m_fast.engine.runtime import jit
-from l3m_fast.service.warm import warm_up
+from l3m_fast.service.warm_up import warm_up
 
 feeds = [Clusterer(window=5, state=":memory:") for _ in range(2)]
 warm_up(feeds[0])

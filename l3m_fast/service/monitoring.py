@@ -1,4 +1,4 @@
-"""What `/metrics` shows. No label takes its value from a request, so their number is bounded."""
+"""Prometheus metrics. No label takes its value from a request, so the series stay few."""
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
@@ -11,7 +11,7 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self.held = Gauge("l3m_waiting_bytes", "Of posts not yet answered.", registry=registry)
+        self.held = Gauge("l3m_waiting_bytes", "Bytes not yet answered.", registry=registry)
         self._requests = Counter("l3m_requests", "Replies.", ["route", "status"], registry=registry)
         self._seconds = Histogram(
             "l3m_request_seconds", "Time to reply.", ["route"], registry=registry, buckets=_SECONDS

@@ -1,4 +1,4 @@
-"""The one thread that writes: it takes all waiting posts as a block, and answers once stored."""
+"""The thread that writes the state. It clusters all waiting posts as one block, in one commit."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ from l3m_fast.clusterer import Clusterer
 from l3m_fast.io.sinks import json_lines
 from l3m_fast.records import Chunk
 from l3m_fast.records.chunk import CHUNK_ROWS
-from l3m_fast.service.metrics import Metrics
+from l3m_fast.service.monitoring import Metrics
 from l3m_fast.service.replies import try_later
 from l3m_fast.store import StateError
 
@@ -39,15 +39,19 @@ class _Post(NamedTuple):
 _Outcome = Answers | HTTPException
 
 
-class Ingest:
-    """Owns `feed`. After a failure its memory is ahead of the file, so `reopen` replaces it."""
+class WriteQueue:
+    """Runs posts through `feed`, in order of arrival.
+
+    After a failed write, `feed` remembers items that the file lacks. It is then closed, and
+    `reopen` gives a new one that starts from what is stored.
+    """
 
     def __init__(self, feed: Clusterer, reopen: Callable[[], Clusterer], metrics: Metrics) -> None:
         self.healthy = True
         self._feed, self._reopen, self._metrics = feed, reopen, metrics
         self._waiting: deque[_Post] = deque()
         self._arrived, self._closing = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._run, name="l3m-ingest")
+        self._thread = threading.Thread(target=self._run, name="l3m-write")
         self._thread.start()
 
     def check(self) -> None:
@@ -55,7 +59,7 @@ class Ingest:
             raise try_later(503, _UNWRITABLE)
 
     async def add(self, chunk: Chunk) -> Answers:
-        """The answers, once they are on the disk. A post is stored whole or not at all."""
+        """Cluster a post, and return once it is on the disk. It is stored whole or not at all."""
         self.check()
         post = _Post(chunk, asyncio.get_running_loop().create_future())
         self._waiting.append(post)
@@ -63,7 +67,7 @@ class Ingest:
         return await post.outcome
 
     def close(self) -> None:
-        """Finish the block in hand, and let go of the state."""
+        """Finish the current block, and close the state."""
         self._closing.set()
         self._arrived.set()
         self._thread.join()
@@ -73,7 +77,7 @@ class Ingest:
         while not self._closing.is_set():
             if posts := self._gather():
                 outcomes = self._outcomes(posts)
-                with suppress(RuntimeError):  # the loop has given up waiting, and is closed
+                with suppress(RuntimeError):  # raised if the server has already stopped its loop
                     posts[0].outcome.get_loop().call_soon_threadsafe(_deliver, posts, outcomes)
             elif self.healthy:
                 self._arrived.wait()
@@ -82,7 +86,7 @@ class Ingest:
                 self._recover()
 
     def _gather(self) -> list[_Post]:
-        """Those that came while the last block was written. No post waits for company."""
+        """Take the posts that are waiting now, up to a block. It never waits for more."""
         posts, size = [], 0
         while self._waiting and size < CHUNK_ROWS:
             posts.append(self._waiting.popleft())
@@ -101,7 +105,7 @@ class Ingest:
                 self._recover()
                 if len(posts) == 1:
                     return [HTTPException(500, "these items could not be clustered; see the log")]
-                # Whichever post it was, the others are not to blame.
+                # Try each post alone, so that only the one at fault fails.
                 return [outcome for post in posts for outcome in self._outcomes([post])]
         return [try_later(503, _UNWRITABLE) for _ in posts]
 
