@@ -15,12 +15,41 @@ from l3m_fast.commands.options import (
     model_options,
     prune_option,
     state_option,
+    together,
     worker_options,
 )
 from l3m_fast.commands.progress import Progress
 from l3m_fast.io import sinks, sources
-from l3m_fast.io.relay import Relay, live_options, sort_inputs
+from l3m_fast.io.relay import Relay, sort_inputs
 from l3m_fast.io.sources.delivery import Options
+
+_SECONDS = click.FloatRange(0, 86400, min_open=True)
+
+live_options = together(
+    click.option(
+        "--follow", is_flag=True, help="Keep reading feeds and topics until stopped; -o appends."
+    ),
+    click.option(
+        "--interval",
+        metavar="SECONDS",
+        type=_SECONDS,
+        default=300,
+        help="Between polls of a feed.  [default: 300]",
+    ),
+    click.option(
+        "--timeout",
+        metavar="SECONDS",
+        type=_SECONDS,
+        default=30,
+        help="For a feed's whole reply, or a broker's.  [default: 30]",
+    ),
+    click.option(
+        "--kafka-config",
+        metavar="FILE",
+        type=click.Path(exists=True, dir_okay=False),
+        help="Kafka client settings, as NAME=VALUE lines.",
+    ),
+)
 
 
 @click.command()
@@ -91,7 +120,7 @@ def cluster(
                 relay.writer.write(answers, chunk)
                 progress.update(answers, chunk)
         if addresses:
-            relay.run(addresses, progress)
+            relay.run(addresses, progress.update)
     progress.summarise()
     sys.exit(1 if progress.errors or relay.failed else 0)
 

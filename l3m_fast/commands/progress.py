@@ -16,7 +16,7 @@ LONG_RUN = 300_000
 
 
 class Progress:
-    """Counts a run's answers, and tells of them unless `quiet`. The first error is always told."""
+    """Counts a run's answers, and reports on them. `quiet` leaves only errors and warnings."""
 
     def __init__(self, clusterer: "Clusterer", quiet: bool, to_file: bool) -> None:
         self.rows = self.errors = self.clusters = self.repeats = self.replayed = 0

@@ -16,7 +16,7 @@ _WARN_EVERY = 60.0
 
 
 def read_settings(path: str | None, role: Role) -> dict[str, str]:
-    """The NAME=VALUE lines of a file. The prefix "consumer." or "producer." names a role."""
+    """The NAME=VALUE lines of a file. "consumer." or "producer." limits one to that role."""
     shared: dict[str, str] = {}
     own: dict[str, str] = {}
     for number, line in enumerate(Path(path).read_text("utf-8-sig").split("\n") if path else (), 1):
@@ -34,7 +34,7 @@ def read_settings(path: str | None, role: Role) -> dict[str, str]:
 
 
 class Connection:
-    """`client` is a consumer or producer of `library`, which is confluent_kafka."""
+    """A consumer or producer (`client`), whose errors are reported under the name of the topic."""
 
     def __init__(self, topic: Topic, role: Role, settings: dict[str, Any], timeout: float) -> None:
         self.library = require("confluent_kafka", "kafka")
@@ -53,7 +53,7 @@ class Connection:
         try:
             found = self.client.list_topics(self.topic.name, self.timeout)
         except self.library.KafkaException:
-            self._warned = time.monotonic()  # the cause, which a poll brings, goes into the message
+            self._warned = time.monotonic()  # the poll finds the cause; do not also warn of it
             self.client.poll(0)
             raise self.silence() from None
         topic = found.topics[self.topic.name]
@@ -66,7 +66,7 @@ class Connection:
         return OSError(f"{self.topic}: no answer from the brokers in {self.timeout:g} s{cause}")
 
     def warn(self, why: object) -> None:
-        """Tell of a fault that will be retried, but not over and over."""
+        """Warn of a fault that will be retried, at most once a minute."""
         if time.monotonic() - self._warned >= _WARN_EVERY:
             self._warned = time.monotonic()
             logging.getLogger("l3m_fast").warning(f"Warning: {self.topic}: {why}")

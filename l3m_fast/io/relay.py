@@ -1,17 +1,13 @@
-"""Feeds and topics in `l3m cluster`: store each batch, deliver its answers, then acknowledge it."""
+"""Run live sources: store each batch, deliver its answers, then acknowledge it to its source."""
 
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
-import click
-
 from l3m_fast.atomic_file import is_device
-from l3m_fast.commands.options import together
-from l3m_fast.commands.progress import Progress
 from l3m_fast.io import sinks
 from l3m_fast.io.sinks.appending import Appender
 from l3m_fast.io.sources import STDIN, addresses
@@ -24,33 +20,6 @@ if TYPE_CHECKING:
 
 _PATIENCE = 0.2
 """Seconds that an idle round waits, and so how soon a signal is obeyed."""
-_SECONDS = click.FloatRange(0, 86400, min_open=True)
-
-live_options = together(
-    click.option(
-        "--follow", is_flag=True, help="Keep reading feeds and topics until stopped; -o appends."
-    ),
-    click.option(
-        "--interval",
-        metavar="SECONDS",
-        type=_SECONDS,
-        default=300,
-        help="Between polls of a feed.  [default: 300]",
-    ),
-    click.option(
-        "--timeout",
-        metavar="SECONDS",
-        type=_SECONDS,
-        default=30,
-        help="For a feed's whole reply, or a broker's.  [default: 30]",
-    ),
-    click.option(
-        "--kafka-config",
-        metavar="FILE",
-        type=click.Path(exists=True, dir_okay=False),
-        help="Kafka client settings, as NAME=VALUE lines.",
-    ),
-)
 
 
 def sort_inputs(
@@ -98,8 +67,10 @@ class Relay:
     def failed(self) -> bool:
         return any(source.failed for source in self._sources)
 
-    def run(self, found: list[Topic | FeedAddress], progress: Progress) -> None:
-        """Until the sources are finished or a signal comes."""
+    def run(
+        self, found: list[Topic | FeedAddress], report: Callable[["Assignments", Chunk], None]
+    ) -> None:
+        """Read until the sources are finished or a signal comes. `report` sees every answer."""
         from l3m_fast.io.sinks import outbox
 
         self._outbox = outbox.Outbox(self._clusterer.marks(outbox.SOURCE), self._carry)
@@ -109,14 +80,14 @@ class Relay:
                 if self._appender and place is not None:
                     self._appender.rewind(place)
                 self.writer.write(answers, chunk)
-                progress.update(answers, chunk)
+                report(answers, chunk)
             while not self._signal and (busy := [s for s in self._sources if not s.finished]):
                 for source in busy:
                     for delivery in source.poll(_PATIENCE / len(busy) ** 2):
                         marks = partial(self._marks, delivery)
                         answers = self._clusterer.add_chunk(delivery.chunk, marks)
                         self.writer.write(answers, delivery.chunk)
-                        progress.update(answers, delivery.chunk)
+                        report(answers, delivery.chunk)
                     if self._at_once:
                         self._acknowledge()
         if self._signal and not (self._options.follow and self._signal == signal.SIGTERM):

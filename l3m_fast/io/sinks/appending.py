@@ -1,4 +1,4 @@
-"""An output file that grows across runs, and is mended where a kill cut it off."""
+"""An output file that each run appends to. A write that a kill cut short is completed."""
 
 import json
 import mmap
@@ -41,6 +41,7 @@ class Appender:
         """Each write has reached the disk already."""
 
     def _already_there(self, file: BinaryIO, data: bytes) -> int:
+        """How many leading bytes of `data` an earlier run wrote."""
         place, self._again = self._again, None
         if place is None:
             return 0
@@ -49,7 +50,7 @@ class Appender:
         return len(found) if data.startswith(found) else 0
 
     def _end_line(self, file: BinaryIO) -> None:
-        """Drop half an answer that nothing can complete. Any other last line is kept."""
+        """End the file's last line, or remove it if it is the start of a cut-off answer."""
         if not file.seek(0, os.SEEK_END):
             return
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import msgspec
 
-from l3m_fast.io.sinks import answer_columns as rows
+from l3m_fast.io.sinks.answer_columns import answer_columns, carried, error_line, without_surrogates
 from l3m_fast.records import Chunk
 
 if TYPE_CHECKING:
@@ -25,17 +25,17 @@ class _Line(msgspec.Struct, gc=False, omit_defaults=True):
 
 def encode(answers: "Assignments", chunk: Chunk, carry: bool = False) -> bytes:
     """One line for each row of `chunk`: its answer or its error."""
-    lines: list[Any] = list(map(_Line, *rows.answer_columns(answers)))
+    lines: list[Any] = list(map(_Line, *answer_columns(answers)))
     for row, why in answers.errors.items():
-        lines[row] = rows.error_line(chunk, row, why)
+        lines[row] = error_line(chunk, row, why)
     if not carry:
         return ENCODER.encode_lines(lines)
-    pairs = zip(msgspec.to_builtins(lines), rows.carried(chunk), strict=True)
+    pairs = zip(msgspec.to_builtins(lines), carried(chunk), strict=True)
     lines = [line | own for line, own in pairs]
     try:
         return ENCODER.encode_lines(lines)
     except UnicodeEncodeError:
-        return ENCODER.encode_lines(rows.without_surrogates(lines))
+        return ENCODER.encode_lines(without_surrogates(lines))
 
 
 class JsonLinesWriter:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from l3m_fast.io.sinks import answer_columns as rows
+from l3m_fast.io.sinks.answer_columns import answer_columns
 from l3m_fast.records import Chunk
 from l3m_fast.results import Assignments
 from l3m_fast.store import pages
@@ -34,7 +34,7 @@ class Outbox:
             return {}
         self._names.append(str(int(self._names[-1]) + 1 if self._names else 0))
         parcel: dict[str, Any] = {
-            "answers": [*rows.answer_columns(answers), answers.position.tolist(), answers.error],
+            "answers": [*answer_columns(answers), answers.position.tolist(), answers.error],
             # The standard library's JSON, because a record may hold half a surrogate pair.
             "records": json.dumps(chunk.rows if self._carry else None),
             "place": place,

@@ -9,7 +9,14 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from typing import IO, TYPE_CHECKING, Any, Self
 
-from l3m_fast.io.sinks import answer_columns as rows
+from l3m_fast.io.sinks.answer_columns import (
+    ANSWER,
+    ERROR,
+    answer_columns,
+    carried,
+    error_line,
+    without_surrogates,
+)
 from l3m_fast.io.sinks.json_lines import ENCODER
 from l3m_fast.io.sources.delimited import MAX_COLUMNS, allow_long_cells
 from l3m_fast.records import Chunk
@@ -34,7 +41,7 @@ def cell(value: Any) -> str:
         try:
             value = ENCODER.encode(value).decode()
         except UnicodeEncodeError:
-            value = ENCODER.encode(rows.without_surrogates([{"": value}])[0][""]).decode()
+            value = ENCODER.encode(without_surrogates([{"": value}])[0][""]).decode()
     text = encodable(str(value))
     return f"'{text}" if _FORMULA.match(text) else text
 
@@ -60,7 +67,7 @@ class TableWriter:
 
     def __init__(self, file: IO[bytes], delimiter: str, keyed: bool, carry: bool) -> None:
         self._file, self._delimiter = file, delimiter
-        self._ours = [name for name in rows.ANSWER + rows.ERROR if keyed or name != "key"]
+        self._ours = [name for name in ANSWER + ERROR if keyed or name != "key"]
         self._own: dict[str, None] = {}
         self._first_width: int | None = None
         self._body = tempfile.TemporaryFile() if carry else file  # noqa: SIM115
@@ -78,15 +85,15 @@ class TableWriter:
                     self._copy_body()
 
     def write(self, answers: "Assignments", chunk: Chunk) -> None:
-        table: dict[str, list[Any]] = {name: [None] * len(chunk) for name in rows.ERROR}
-        table.update(zip(rows.ANSWER, map(list, rows.answer_columns(answers)), strict=True))
+        table: dict[str, list[Any]] = {name: [None] * len(chunk) for name in ERROR}
+        table.update(zip(ANSWER, map(list, answer_columns(answers)), strict=True))
         for row, why in answers.errors.items():
-            line = rows.error_line(chunk, row, why)
+            line = error_line(chunk, row, why)
             for name, column in table.items():
                 column[row] = line.get(name)
         columns = [table[name] for name in self._ours]
         if self._body is not self._file:
-            records = rows.carried(chunk)
+            records = carried(chunk)
             self._own.update(dict.fromkeys(chain.from_iterable(records)))
             if len(self._own) > MAX_COLUMNS:
                 raise ValueError(f"over {MAX_COLUMNS:,} columns to carry; write JSON Lines instead")

@@ -25,8 +25,9 @@ class FeedAddress:
     url: str = field(repr=False, compare=False)
     host: str
     digest: str
-    """Of all but the password, which may change."""
+    """A hash that identifies the feed. It leaves out the password, which may change."""
     shown: str
+    """The address with its login and any keys hidden, for messages and answers."""
 
     def __str__(self) -> str:
         return self.shown
@@ -37,7 +38,7 @@ def is_address(name: str) -> bool:
 
 
 def parse(address: str) -> Topic | FeedAddress:
-    """A message never quotes the address: in a malformed one, any part may be a password.
+    """Parse an address. Errors never quote it, as any part of a malformed one may be a password.
 
     >>> print(parse("https://ann:secret@example.org/news/world.rss?key=secret"))
     https://example.org/news/world.rss?***#...

@@ -1,4 +1,8 @@
-"""What a live source is: records, each batch with the facts that keep it from coming twice."""
+"""The interface of a live source, such as a set of feeds or a topic.
+
+A source hands over batches of records. With each batch come its marks: small named JSON values,
+such as offsets, that are stored in the same transaction and keep a restart from reading it again.
+"""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -13,12 +17,12 @@ Stored = Callable[[str], dict[str, Any]]
 class Delivery(NamedTuple):
     chunk: Chunk
     marks: Callable[[Collection[int]], Mapping[str, Mapping[str, Any]]]
-    """Called once with the bad rows. What it gives is stored in the chunk's own transaction."""
+    """Takes the numbers of the rows that were refused, and returns the marks to store."""
 
 
 class Source(Protocol):
     finished: bool
-    """It has given all that there was. One that is followed never finishes."""
+    """There is nothing more to read."""
     failed: bool
     """Some of it could not be read."""
 
@@ -33,7 +37,7 @@ class Source(Protocol):
 
 @dataclass(frozen=True)
 class Options:
-    """As on the command line."""
+    """The options of `l3m cluster` that live sources need."""
 
     state: str | None
     format: str | None

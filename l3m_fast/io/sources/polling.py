@@ -41,7 +41,7 @@ class _Arrival(NamedTuple):
 
 
 class Feeds:
-    """A `live.Source` of any number of feeds."""
+    """A `delivery.Source` of any number of feeds."""
 
     def __init__(
         self, addresses: Iterable[FeedAddress], options: Options, stored: Stored, fields: Fields

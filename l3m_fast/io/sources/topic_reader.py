@@ -22,7 +22,7 @@ _log = logging.getLogger("l3m_fast")
 
 
 class Messages:
-    """A `live.Source`. It joins a group only if the settings name one, and else reads it all."""
+    """A `delivery.Source`. Unless the settings name a group, it reads every partition."""
 
     def __init__(self, topic: Topic, options: Options, stored: Stored) -> None:
         if options.format not in (None, "jsonl", "json", "lines"):
