@@ -14,7 +14,8 @@ from l3m_fast.model import kinds
 from l3m_fast.model.kinds import Weight
 from l3m_fast.model.window import Window
 
-FORMAT = 1
+FORMAT = 2
+"""A file of format 1 lacks the later fields, whose defaults give its old behaviour."""
 _PRESETS = Path(__file__).parent / "presets"
 _LARGEST_FILE = 64 << 20
 
@@ -138,9 +139,10 @@ class Model(
         """The inverse of `to_dict`."""
         if not isinstance(fields, dict) or not isinstance(fields.get("format"), int):
             raise ValueError("this is not a model: it has no 'format' number")
-        if fields["format"] != FORMAT:
+        if not 1 <= fields["format"] <= FORMAT:
             raise ValueError(
-                f"model format {fields['format']} needs a newer l3m-fast; this one reads {FORMAT}"
+                f"model format {fields['format']} needs a newer l3m-fast; "
+                f"this one reads formats 1 to {FORMAT}"
             )
         rest = {name: value for name, value in fields.items() if name != "format"}
         signals = kinds.parse_signals(fields.get("signals"))

@@ -17,7 +17,7 @@ def test_a_preset_can_be_sampled_and_survives_saving(name, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "newer l3m-fast"),
+        ({"format": 3}, "newer l3m-fast"),
         ({"format": None}, "not a model"),
         ({"gamma": 2}, "gamma"),
         ({"rule": "join"}, "trained join scorer"),
