@@ -43,7 +43,9 @@ class Channel(Struct):
 
     text: int
     unit: int
-    limit: int  # of the letters read
+    limit: int  # of the terms read
+    tokeniser: int  # its version
+    floor: float  # the least IDF of a long word, as a share of the greatest
     indexed: bool
     sentences: int  # the channel that finds this one's boilerplate, or -1
     linked: bool  # read by the link scorer
