@@ -14,7 +14,7 @@ from l3m_fast.engine.decide.clusters import only_answer
 from l3m_fast.engine.pipeline import Pipeline
 from l3m_fast.engine.plan import BEST
 from l3m_fast.engine.runtime.memory import dump, restore
-from l3m_fast.engine.state.block import COPY, REPEAT, UNDATED
+from l3m_fast.engine.state.block import REPEAT, UNDATED
 from l3m_fast.engine.state.retract import begin_trial, end_trial
 from l3m_fast.history.planning import lay_out, set_scorers
 from l3m_fast.model import Model
@@ -172,10 +172,7 @@ class History:
 
     def reasons(self) -> tuple[bytes, NDArray[np.int64]]:
         """For the decided block's new items, in input order: their reasons, and where each ends."""
-        arrivals = self.core.block.arrivals.view()
-        entered = np.flatnonzero(arrivals["state"] <= COPY)
-        pack_reasons(self.core, entered[arrivals["row"][entered].argsort(kind="stable")])
-        return self._parcel()
+        return pack_reasons(self.core)
 
     def row_streams(self, size: int) -> NDArray[np.int64]:
         """The stream of each of the block's input rows."""

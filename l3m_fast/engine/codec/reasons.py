@@ -1,53 +1,112 @@
-"""Write down why each arrival of a decided block went where it did.
+"""The reasons for a decision as bytes: their layout, the kernels that write it, and its reader.
 
-A reason starts with four bytes: is the item a copy, is a link explained, and how many options and
-terms are kept. The link's position and signals follow, then the options, then the terms.
-`store.reasons` reads it, and state files depend on it.
+State files hold these bytes. A reason has the four parts below, in that order, with no padding.
 """
 
 import math
+from collections.abc import Iterator
+from struct import Struct
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from l3m_fast.engine.codec.parcel import put, put_float
 from l3m_fast.engine.plan import GRAMS, LONG, TABLE, WORDS, Plan
 from l3m_fast.engine.runtime.hashing import extend, start_of
 from l3m_fast.engine.runtime.jit import Ints, entry, kernel
 from l3m_fast.engine.scan.score import focus_on, is_placed, refocus, score, weight_at
-from l3m_fast.engine.state.block import COPY, Arrival, Block, Core, Parcel, Scratch
+from l3m_fast.engine.state.block import COPY, Arrival, Core
 from l3m_fast.engine.state.stream import UNIT, Stream
 
-OPTIONS = 4
-TERMS = 10
+_HEAD = Struct("<??BB")  # joined as a copy, has a link, the number of options, and of terms
+_LINK = "<q{}f"  # the link's position, then each link signal's value and its share of the score
+_OPTION = Struct("<qqd")  # a cluster, the position of the best link into it, and its score
+_TERM = Struct("<qf")  # the key of a term shared with the link, and its part of their cosine
+_MOST_OPTIONS, _MOST_TERMS = 4, 10
+
+
+class Reason(NamedTuple):
+    """One reason, unpacked. Items are given by position, and terms by key."""
+
+    copy: bool
+    link: int | None
+    figures: list[tuple[float, float]]
+    options: list[tuple[int, int, float]]
+    terms: list[tuple[int, float]]
+
+
+def split_reasons(data: bytes, signals: int) -> Iterator[bytes]:
+    """Cut packed reasons apart. `signals` is the number of their model's link signals."""
+    link_size, start = Struct(_LINK.format(2 * signals)).size, 0
+    while start < len(data):
+        _, linked, options, terms = _HEAD.unpack_from(data, start)
+        size = _HEAD.size + linked * link_size + options * _OPTION.size + terms * _TERM.size
+        yield data[start : start + size]
+        start += size
+
+
+def unpack_reason(data: bytes, signals: int) -> Reason:
+    copy, linked, options, _ = _HEAD.unpack_from(data)
+    link = Struct(_LINK.format(2 * signals))
+    position, *figures = link.unpack_from(data, _HEAD.size) if linked else (None,)
+    start = _HEAD.size + linked * link.size
+    middle = start + options * _OPTION.size
+    return Reason(
+        copy,
+        position,
+        list(zip(figures[::2], figures[1::2], strict=True)),
+        list(_OPTION.iter_unpack(data[start:middle])),
+        list(_TERM.iter_unpack(data[middle:])),
+    )
+
+
+def reason_links(data: bytes, ends: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The position of each packed reason's link, taken or refused; -1 if it has none."""
+    starts, links = np.append(0, ends)[:-1], np.full(len(ends), -1)
+    linked = np.frombuffer(data, np.uint8)[starts + 1] != 0
+    if linked.any():
+        word_at = np.ndarray(len(data) - 7, "<i8", data, strides=1)
+        links[linked] = word_at[starts[linked] + _HEAD.size]
+    return links
+
+
+def without_terms(reason: bytes) -> bytes:
+    """A packed reason, less the terms that its item shares with its link."""
+    *head, terms = _HEAD.unpack_from(reason)
+    return _HEAD.pack(*head, 0) + reason[_HEAD.size : len(reason) - terms * _TERM.size]
 
 
 @kernel
-def _put_floats(parcel: Parcel, work: Scratch, first: float, second: float) -> None:
-    work.facts.stretch(2)
-    work.facts[0], work.facts[1] = np.float32(first), np.float32(second)
-    extend(parcel.data, work.facts.address(0), 8)
+def _put_float32(core: Core, number: float) -> None:
+    cell = core.scratch[0].facts
+    cell.stretch(1)
+    cell[0] = np.float32(number)
+    extend(core.parcel.data, cell.address(0), 4)
 
 
 @kernel
-def _put_signals(core: Core, stream: Stream, i: int, j: int) -> None:
-    """A curve's value is the gap or number that it read; a table has none."""
-    plan, work = core.plan, core.scratch[0]
+def _put_link(core: Core, stream: Stream, i: int, j: int) -> None:
+    """Score the link from i to j again, and write it down signal by signal.
+
+    The value of a curve is the gap or number that it read. A table has no value.
+    """
+    plan, work, numbers = core.plan, core.scratch[0], stream.numbers
     work.pairs.items.stretch(0)
     work.pairs.items.append(j)
     score(plan, stream, work, i)
     put(core.parcel, stream.base + j)
     for index in range(plan.linked):
-        signal, value, place = plan.signals[index], work.pairs.values[index], 0.0
+        signal, value = plan.signals[index], work.pairs.values[index]
         if signal.size:
             place = work.pairs.places[index] if is_placed(signal) else 0.0
             share = value * weight_at(plan, signal, place)
             if is_placed(signal):
-                mine = stream.numbers[i * plan.numbers + signal.left] if signal.left >= 0 else 0.0
-                other = (
-                    stream.numbers[j * plan.numbers + signal.right] if signal.right >= 0 else 0.0
-                )
+                mine = numbers[i * plan.numbers + signal.left] if signal.left >= 0 else 0.0
+                other = numbers[j * plan.numbers + signal.right] if signal.right >= 0 else 0.0
                 value = math.nan if signal.kind == TABLE else abs(mine - other)
-            _put_floats(core.parcel, work, value, share)
+            _put_float32(core, value)
+            _put_float32(core, share)
     work.pairs.items.stretch(0)
 
 
@@ -63,9 +122,9 @@ def _spelled_channel(plan: Plan) -> int:
 
 @kernel
 def _put_terms(core: Core, stream: Stream, channel: int, i: int, j: int) -> int:
-    """The shared terms that add most to the cosine: each one's key, then that part as a float32."""
+    """Write the shared terms that add most to the cosine of i and j. Returns how many."""
     text, work, parcel = stream.texts[channel], core.scratch[0], core.parcel
-    focus, best = work.focus[channel], work.order
+    focus, best = work.focus[channel], work.order  # `best` holds product << 32 | term, descending
     focus_on(focus, stream, text, i)
     best.stretch(0)
     for at in range(start_of(text.ends, j), text.ends[j]):
@@ -78,19 +137,18 @@ def _put_terms(core: Core, stream: Stream, channel: int, i: int, j: int) -> int:
                 best[place] = best[place - 1]
                 place -= 1
             best[place] = product << 32 | term
-            best.stretch(min(len(best), TERMS))
+            best.stretch(min(len(best), _MOST_TERMS))
     for at in range(len(best)):
         put(parcel, text.vocabulary[best[at] & 0xFFFFFFFF].key)
-        work.facts[0] = np.float32((best[at] >> 32) / UNIT**2)
-        extend(parcel.data, work.facts.address(0), 4)
+        _put_float32(core, (best[at] >> 32) / UNIT**2)
     return len(best)
 
 
 @kernel
-def _put_options(block: Block, parcel: Parcel, stream: Stream, start: int, stop: int) -> int:
-    """The best few clusters, each once: its id, its best link's position, and its score."""
-    options, count = block.options, 0
-    while count < OPTIONS:
+def _put_options(core: Core, stream: Stream, start: int, stop: int) -> int:
+    """Write the best few of a range of options, each cluster once. Returns how many."""
+    options, parcel, count = core.block.options, core.parcel, 0
+    while count < _MOST_OPTIONS:
         top = -1
         for at in range(start, stop):
             if options[at].cluster >= 0 and (top < 0 or options[at].score > options[top].score):
@@ -119,8 +177,8 @@ def _put_reason(core: Core, arrival: Arrival, channel: int, start: int, stop: in
     data[head] = np.uint8(arrival.state == COPY)
     if link >= 0:
         data[head + 1] = np.uint8(1)
-        _put_signals(core, stream, arrival.item, link)
-    options_kept = _put_options(core.block, core.parcel, stream, start, stop)
+        _put_link(core, stream, arrival.item, link)
+    options_kept = _put_options(core, stream, start, stop)
     data[head + 2] = np.uint8(options_kept)
     if link >= 0 and channel >= 0:
         terms_kept = _put_terms(core, stream, channel, arrival.item, link)
@@ -128,24 +186,31 @@ def _put_reason(core: Core, arrival: Arrival, channel: int, start: int, stop: in
 
 
 @entry
-def pack_reasons(core: Core, order: Ints) -> None:
-    """Pack the reasons of the arrivals in `order`, which must all have entered the history.
-
-    `cuts` gets where each ends. This uses up `Block.options`.
-    """
-    block, parcel, starts = core.block, core.parcel, core.scratch[0].ends
+def _put_reasons(core: Core, order: Ints) -> None:
+    """Write the reasons of the arrivals in `order`, and where each ends to `scratch[0].sums`."""
+    block, starts = core.block, core.scratch[0].ends  # where each arrival's options start
     refocus(core.plan, core.scratch[0])
-    core.scratch[0].facts.stretch(2)
     starts.stretch(0)
     starts.resize(len(block.arrivals) + 1)
     for at in range(len(block.options)):
         starts[block.options[at].arrival + 1] += 1
     for index in range(len(block.arrivals)):
         starts[index + 1] += starts[index]
-    parcel.data.stretch(0)
-    parcel.cuts.stretch(0)
+    core.parcel.data.stretch(0)
+    core.scratch[0].sums.stretch(0)
     channel = _spelled_channel(core.plan)
     for at in range(len(order)):
         index = order[at]
         _put_reason(core, block.arrivals[index], channel, starts[index], starts[index + 1])
-        parcel.cuts.append(len(parcel.data))
+        core.scratch[0].sums.append(len(core.parcel.data))
+
+
+def pack_reasons(core: Core) -> tuple[bytes, NDArray[np.int64]]:
+    """The reasons of the decided block's new items, in input order, and where each one ends.
+
+    It can be called once for a block, since it uses up `Block.options`.
+    """
+    arrivals = core.block.arrivals.view()
+    entered = np.flatnonzero(arrivals["state"] <= COPY)
+    _put_reasons(core, entered[arrivals["row"][entered].argsort(kind="stable")])
+    return core.parcel.data.tobytes(), core.scratch[0].sums.view().copy()

@@ -14,15 +14,16 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from l3m_fast.history.reasons import ReasonCodec
 from l3m_fast.model import Model
 from l3m_fast.model.settings import Settings
 from l3m_fast.results import Id
 from l3m_fast.store import database
 from l3m_fast.store.database import StateError, reporting, stored_settings, stored_totals, verify
 from l3m_fast.store.pages import PLACE, Item, encode
-from l3m_fast.store.query.explanations import Candidate, Explanation, Reasons
+from l3m_fast.store.query.explanations import Candidate, Explanation
 from l3m_fast.store.query.index import Index, largest
-from l3m_fast.store.query.words import Words, key_terms, letters_of
+from l3m_fast.store.query.words import key_terms, word_counts
 
 _SAMPLE = 24
 """Members whose words stand for a cluster's."""
@@ -78,7 +79,7 @@ class StateReader:
                 if database.is_blank(self._db, self.path):
                     raise StateError(f"{self.path}: the state file is empty")
             self._owned = stack.pop_all()
-        self._index, self._words = Index(0), Words()
+        self._index = Index(0)
         self._keys: dict[Id | None, int] = {}
         self._background: tuple[int, Counter[str], int] = 0, Counter(), 0
 
@@ -161,8 +162,8 @@ class StateReader:
         with self.snapshot():
             stream = self._stream(key)
             page, rank, item = self._search(id, stream)
-            reasons = self._page(page)[0]
-            reason = next(islice(self._reasons.read(reasons), rank, None))
+            codec = self._reasons
+            reason = codec.unpack(codec.split(self._page(page)[0])[rank])
 
             def at(cluster: int, position: int) -> Item | None:
                 found = self._index.find(stream, cluster, position)
@@ -170,17 +171,16 @@ class StateReader:
 
             options = [Candidate(c, score, at(c, link)) for c, link, score in reason.options]
             home = options[0].cluster if item.new and options else item.cluster
-            spell = self._words.of(item).get if self._reasons.in_words else letters_of
-            model = self._model
+            model, shares = self._model, codec.shares(reason)
             by_mass = model.rule == "sample" or (model.rule == "mass" and model.gamma > 0)
             return Explanation(
                 item,
                 model.rule,
                 reason.copy,
                 None if reason.link is None else at(home, reason.link),
-                sum(signal.share for signal in reason.signals) if reason.signals else None,
-                reason.signals,
-                [(word, part) for term, part in reason.terms if (word := spell(term))],
+                sum(signal.share for signal in shares) if shares else None,
+                shares,
+                codec.terms(reason, f"{item.title or ''} {item.text or ''}"),
                 next((o.score for o in options if o.cluster == item.cluster), None),
                 None if by_mass else model.granularity,
                 [option for option in options if option.cluster != item.cluster],
@@ -192,8 +192,8 @@ class StateReader:
         return settings.adjusted(settings.find_model("news"))
 
     @cached_property
-    def _reasons(self) -> Reasons:
-        return Reasons(self._model)
+    def _reasons(self) -> ReasonCodec:
+        return ReasonCodec(self._model)
 
     def _stream(self, key: Id | None) -> int:
         for spelling in _spellings(key):
@@ -252,7 +252,7 @@ class StateReader:
         clusters = []
         for some, numbers in zip(members, samples, strict=True):
             sample = list(islice(items, len(numbers)))
-            words = [self._words.counts([item]) for item in sample]
+            words = [word_counts([item]) for item in sample]
             inside = Counter(word for found in words for word in found)
             terms = key_terms(inside, len(sample), *self._everywhere())[:_TERMS]
             example = sample[int(np.argmax([sum(found[t] for t in terms) for found in words]))]
@@ -270,7 +270,7 @@ class StateReader:
             count = len(self._index.places)
             starts = _spread(np.arange(0, count, 10), 200).tolist()
             items = self._items(at for start in starts for at in range(start, count)[:10])
-            self._background = self._entered, self._words.counts(items), len(items)
+            self._background = self._entered, word_counts(items), len(items)
         return self._background[1:]
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from l3m_fast.history.reasons import Reason
 from l3m_fast.store.pages import Item
-from l3m_fast.store.query.explanations import Reason
 from l3m_fast.store.query.index import code_of, largest
 from l3m_fast.store.query.reader import Cluster, StateReader
 
@@ -112,7 +112,7 @@ class Survey(StateReader):
         for number, (page, rank) in zip(numbers, self._index.locate(numbers), strict=True):
             wanted[page].append((number, rank))
         for page, places in wanted.items():
-            reasons = list(self._reasons.read(self._page(page)[0]))
+            reasons = list(map(self._reasons.unpack, self._reasons.split(self._page(page)[0])))
             found.update({number: reasons[rank] for number, rank in places})
         return found
 

@@ -1,14 +1,10 @@
-"""The words of stored texts, as the engine cuts them, and those that mark a cluster."""
+"""The words of stored texts, and those that mark a cluster."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable
-from unicodedata import normalize
 
-import numpy as np
-
-from l3m_fast.engine.pipeline import new_core
-from l3m_fast.engine.text.spelling import find_words
 from l3m_fast.store.pages import Item
 
 _FOR_TERMS = 1000
@@ -23,33 +19,10 @@ _FUNCTION_WORDS = frozenset(
 """A state of a few items cannot tell by its counts that these say nothing."""
 
 
-class Words:
-    """For one thread at a time."""
-
-    def __init__(self) -> None:
-        self._core = new_core(self)
-        self._core.scratch.resize(1)
-        self._found = self._core.scratch[0].ends
-
-    def of(self, item: Item, limit: int | None = None) -> dict[int, str]:
-        """Each word of an item's title and text, by its key."""
-        text = f"{item.title or ''} {item.text or ''}"[:limit]
-        data = f"{normalize('NFKC', text)} ".encode()
-        find_words(self._core, data)
-        found = np.frombuffer(self._found.tobytes(), np.int64).reshape(-1, 3).tolist()
-        return {key: data[start:stop].decode().lower() for key, start, stop in found}
-
-    def counts(self, items: Iterable[Item]) -> Counter[str]:
-        """How many of the items have each word."""
-        return Counter(word for item in items for word in self.of(item, _FOR_TERMS).values())
-
-
-def letters_of(key: int) -> str:
-    """A run of four letters, which its key holds in full."""
-    codes = [key >> shift & 0xFFFF for shift in (48, 32, 16, 0)]
-    return (
-        "".join(" " if code == 1 else chr(code) for code in codes).encode(errors="replace").decode()
-    )
+def word_counts(items: Iterable[Item]) -> Counter[str]:
+    """How many of the items have each word."""
+    texts = (f"{item.title or ''} {item.text or ''}"[:_FOR_TERMS].lower() for item in items)
+    return Counter(word for text in texts for word in dict.fromkeys(re.findall(r"\w+", text)))
 
 
 def key_terms(inside: Counter[str], size: int, everywhere: Counter[str], total: int) -> list[str]:
