@@ -49,6 +49,6 @@ def test_cold_compile(report, tmp_path, monkeypatch, kind, options):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
     first = sides.cluster_command(tmp_path, *options)
     seconds, _ = timed(first.run, first.prepare(items))
-    assert any((tmp_path / "cache").rglob("*.nbi")), "the run did not use the empty cache"
+    assert any((tmp_path / "cache").rglob("*.kernel")), "the run did not use the empty cache"
     work = f"first `l3m cluster`, {kind}, {'threshold' if options else 'preset'}"
-    report(Row(work, f"{seconds:.1f} s", "30 s", seconds / 30, 1, at_most=True))
+    report(Row(work, f"{seconds:.1f} s", "25 s", seconds / 25, 1, at_most=True))

@@ -1,24 +1,23 @@
-"""How kernels are compiled and cached.
+"""The decorators that turn Python functions into kernels, which run as machine code.
 
-A kernel has one signature, read from its annotations, and is compiled on first use. None counts
-references or holds the GIL: all memory belongs to the records of `memory`.
+A kernel has one signature, read from its annotations, and is compiled on first use. Kernels do
+not hold the GIL, and cannot create arrays: all their memory belongs to the records of `memory`.
 """
 
-import hashlib
 import logging
-import os
-import tempfile
 from collections.abc import Callable
 from functools import cache, wraps
-from pathlib import Path
 from typing import Any, TypeVar, cast, get_origin, get_type_hints
 
 import numba
 import numpy as np
 from numba import types
-from numba.core import caching, registry
-from numba.misc.appdirs import AppDirs
+from numba.core import registry
+from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
+
+from l3m_fast.engine.runtime import kernel_cache
+from l3m_fast.engine.runtime.compiler import translate
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -47,97 +46,65 @@ def numba_type(annotation: Any) -> Any:
     return annotation._numba_type_
 
 
-@cache
-def _cache_folder() -> str | None:
-    """A writable folder named after all kernel sources, since Numba misses changed callees."""
-    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
-    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(source.read_bytes())
-    homes = [
-        AppDirs("l3m-fast", False).user_cache_dir,
-        str(Path(__file__).parents[1] / "__pycache__"),
-    ]
-    for home in (
-        [numba.config.CACHE_DIR] if numba.config.CACHE_DIR else filter(os.path.isabs, homes)
-    ):
-        folder = os.path.join(home, f"kernels-{digest.hexdigest()[:16]}")
-        try:
-            os.makedirs(folder, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-        except OSError:
-            continue
-        return folder
-    return None
-
-
-class _Locator(caching.UserWideCacheLocator):  # type: ignore[misc]
-    def get_cache_path(self) -> str | None:
-        return _cache_folder()
-
-    def get_source_stamp(self) -> int:
-        return 0
-
-
-class _CacheImpl(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    _locator_classes = (_Locator,)
-
-
-class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    _impl_class = _CacheImpl
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # Numba would first import everything needed to compile, which doubles the start-up time.
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+def _argument_types(function: Callable[..., Any]) -> tuple[Any, ...]:
+    hints = get_type_hints(function)
+    return tuple(numba_type(hints[name]) for name in hints if name != "return")
 
 
 @cache
-def _announce() -> None:
-    once = "this happens once" if _cache_folder() else "set NUMBA_CACHE_DIR to keep the result"
-    logging.getLogger("l3m_fast").warning("Compiling for this processor; %s.", once)
+def _warn_once(message: str) -> None:
+    logging.getLogger("l3m_fast").warning(message)
 
 
 class _Kernel(registry.CPUDispatcher):  # type: ignore[misc]
-    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
-        shared = {"nopython": True, "_nrt": False, "error_model": "numpy", "fastmath": False}
-        super().__init__(function, targetoptions=shared | {"no_cfunc_wrapper": True} | options)
-
-    def build(self, cached: bool) -> Any:
-        """Compile the annotated signature, or load it from the cache."""
-        with numba.core.compiler_lock.global_compiler_lock:
-            if not self.overloads:
-                hints = get_type_hints(self.py_func)
-                if cached and _cache_folder():
-                    self._cache = _Cache(self.py_func)
-                self.compile(tuple(numba_type(hints[name]) for name in hints if name != "return"))
-                self.disable_compile()
-        return next(iter(self.overloads.values())).entry_point
+    """Translated when the first caller is compiled. Each entry gets its own machine code for it."""
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
-        _announce()
-        self.build(cached=False)
+        if not self.overloads:
+            arguments = _argument_types(self.py_func)
+            result = translate(
+                self.py_func, arguments, no_cpython_wrapper=True, **self.targetoptions
+            )
+            self.targetctx.insert_user_function(self.py_func, result.fndesc, [result.library])
+            self.overloads[arguments] = result._replace(entry_point=self.py_func)
+            self.disable_compile()
         return super().get_call_template(args, kws)
 
 
 def kernel(function: F) -> F:
     """A kernel that only other kernels call."""
-    return cast(F, _Kernel(function, no_cpython_wrapper=True))
+    return cast(F, _Kernel(function, targetoptions={}))
 
 
 def unordered_kernel(function: F) -> F:
     """A kernel whose sums may run in any order: they are exact, or only feed a padded bound."""
-    return cast(F, _Kernel(function, no_cpython_wrapper=True, fastmath={"reassoc", "nsz"}))
+    return cast(F, _Kernel(function, targetoptions={"fastmath": {"reassoc", "nsz"}}))
+
+
+@global_compiler_lock  # type: ignore[untyped-decorator]
+@cache
+def compiled(function: Callable[..., Any]) -> Any:
+    """An entry's `CompileResult`, from the cache on disk if it is there."""
+    result = kernel_cache.load(function)
+    if result is None:
+        _warn_once("Compiling for this processor; this happens once.")
+        result = translate(function, _argument_types(function), nogil=True)
+        if not kernel_cache.save(function, result):
+            _warn_once(
+                "The compiled code cannot be kept; set NUMBA_CACHE_DIR to a writable folder."
+            )
+    return result
 
 
 def entry(function: F) -> F:
     """A kernel that Python calls. Types go unchecked: arrays must be C-contiguous, as annotated."""
-    compiled: Any = None
+    machine_code: Any = None
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        nonlocal compiled
-        if compiled is None:
-            compiled = _Kernel(function, nogil=True).build(cached=True)
-        return compiled(*arguments)
+        nonlocal machine_code
+        if machine_code is None:
+            machine_code = compiled(function).entry_point
+        return machine_code(*arguments)
 
     return cast(F, call)
