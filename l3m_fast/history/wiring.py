@@ -20,6 +20,9 @@ _UNITS = {
     "chars": engine.GRAMS,
 }
 
+_SHAPE = ("fields", "terms", "limit", "boilerplate", "tokeniser", "floor")
+"""The options of a text signal that decide its rows."""
+
 
 class Tracked(NamedTuple):
     """One of the two number columns that the engine keeps for a tracked value column.
@@ -60,7 +63,7 @@ class Wiring:
         self.plan = plan
         self.inputs = Inputs()
         self.inputs.numbers.append(Input("time"))
-        self._texts: list[tuple[int, ...]] = []
+        self._texts: list[tuple[int, ...]] = []  # a tokeniser, and then the cells that it reads
         self._channels: list[kinds.Bag] = []
         self._columns: list[tuple[int, int]] = []
         self._tracked: list[int] = []
@@ -116,7 +119,7 @@ class Wiring:
                 if isinstance(value, Tracked):
                     value = plan.columns[value.column].number + value.after
                 setattr(plan.signals[at], name, value)
-        for text in self._texts:
+        for _, *text in self._texts:
             plan.texts.push().assign(text)
 
     def _number(self, source: Input) -> int:
@@ -156,15 +159,12 @@ class Wiring:
 
     def _channel(self, bag: kinds.Bag) -> int:
         """The index of a signal's channel. Signals that read one text in one way share one."""
-        shape = kinds.Bag(
-            fields=bag.fields, terms=bag.terms, limit=bag.limit, boilerplate=bag.boilerplate
-        )
+        shape = kinds.Bag(**{name: getattr(bag, name) for name in _SHAPE})
         if shape not in self._channels:
             for field in bag.fields:
                 _place(self.inputs.content, field)
-            text = _place(
-                self._texts, tuple(_place(self.inputs.cells, Input(f)) for f in bag.fields)
-            )
+            cells = (_place(self.inputs.cells, Input(field)) for field in bag.fields)
+            text = _place(self._texts, (bag.tokeniser, *cells))
             sentences = -1
             if bag.boilerplate and bag.terms in ("words", "stems"):
                 sentences = len(self._channels)
@@ -179,6 +179,7 @@ class Wiring:
         self._channels.append(shape)
         channel = self.plan.channels.push()
         channel.text, channel.unit, channel.limit = text, unit, shape.limit
+        channel.tokeniser, channel.floor = shape.tokeniser, shape.floor
         channel.linked, channel.sentences = link, sentences
         channel.indexed = unit == engine.SENTENCES
 

@@ -67,6 +67,10 @@ class Bag(Base, frozen=True, kw_only=True):
     """Terms read from the start of the text."""
     boilerplate: bool = False
     """Leave out sentences that unrelated texts share."""
+    tokeniser: Literal[1, 2] = 1
+    """1 reads every word. 2 reads only the subject; see `engine.text.prose`."""
+    floor: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    """However common a word is, it keeps this share of the weight of an unseen one."""
 
 
 class Text(Bag, frozen=True, kw_only=True):

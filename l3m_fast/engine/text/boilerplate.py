@@ -10,14 +10,15 @@ quotation, as in a wire story. Otherwise it is boilerplate, such as a footer or 
 
 import numpy as np
 
+from l3m_fast.engine.plan import Channel
 from l3m_fast.engine.runtime.hashing import ODD, start_of
 from l3m_fast.engine.runtime.jit import kernel
 from l3m_fast.engine.runtime.memory import Vec
 from l3m_fast.engine.state.block import Scratch
 from l3m_fast.engine.state.stream import Terms
 from l3m_fast.engine.text.letters import CAPITAL, IGNORED, SPACE, STOP
-from l3m_fast.engine.text.terms import find_term, word_keys
-from l3m_fast.engine.text.weights import add_row, first_from, log_of
+from l3m_fast.engine.text.terms import find_term, number_mark, word_keys
+from l3m_fast.engine.text.weights import first_from, log_of
 
 _RELATED = 0.4
 """The share of the rest of a text that a holder needs, for a run to count as a quotation."""
@@ -57,7 +58,13 @@ def _share_in(text: Terms, keys: Vec[int], item: int, live: int, marks: Vec[np.i
 
 @kernel
 def _stretched(
-    words: Terms, unit: int, codes: Vec[np.int32], edge: int, limit: int, holder: int, work: Scratch
+    words: Terms,
+    channel: Channel,
+    codes: Vec[np.int32],
+    edge: int,
+    limit: int,
+    holder: int,
+    work: Scratch,
 ) -> int:
     """Move a run's edge towards `limit`, over words of its sentence that its holder also has."""
     step, keys = 1 if limit > edge else -1, work.order
@@ -68,7 +75,9 @@ def _stretched(
         while other != limit and codes[other - 1] > IGNORED:
             other += step
         keys.stretch(0)
-        word_keys(codes, min(edge, other), max(edge, other), unit, keys)
+        word_keys(
+            codes, min(edge, other), max(edge, other), channel.unit, keys, number_mark(channel)
+        )
         if _share_in(words, keys, holder, len(words.ends), work.dots) < 1:
             break
         edge = other
@@ -119,7 +128,7 @@ def _find_runs(
 @kernel
 def drop_boilerplate(
     words: Terms,
-    unit: int,
+    channel: Channel,
     seen: Terms,
     codes: Vec[np.int32],
     start: int,
@@ -127,7 +136,7 @@ def drop_boilerplate(
     low: int,
     work: Scratch,
 ) -> None:
-    """Blank the boilerplate in `codes[start:stop]`, and append the row of its pieces to `seen`.
+    """Blank the boilerplate in `codes[start:stop]`, and put its pieces' keys in `work.sums`.
 
     `words` is the channel that the text is for, and `low` the index of the oldest live item.
     """
@@ -147,15 +156,15 @@ def drop_boilerplate(
     for run in range(0, len(runs) - 1 if shared else 0, 2):
         holder = runs[run + 1]
         if holder >= 0 and run and runs[run - 1] < 0:
-            runs[run] = _stretched(words, unit, codes, runs[run], runs[run - 2], holder, work)
+            runs[run] = _stretched(words, channel, codes, runs[run], runs[run - 2], holder, work)
         if holder >= 0 and run + 3 < len(runs) and runs[run + 3] < 0:
             runs[run + 2] = _stretched(
-                words, unit, codes, runs[run + 2], runs[run + 4], holder, work
+                words, channel, codes, runs[run + 2], runs[run + 4], holder, work
             )
     rest.stretch(0)
     for run in range(0, len(runs) - 1 if shared else 0, 2):
         if runs[run + 1] < 0:
-            word_keys(codes, runs[run], runs[run + 2], unit, rest)
+            word_keys(codes, runs[run], runs[run + 2], channel.unit, rest, number_mark(channel))
     judged, quoted = _NEW, True
     for run in range(0, len(runs) - 1, 2):
         if runs[run + 1] >= 0 and runs[run + 1] != judged:
@@ -164,4 +173,3 @@ def drop_boilerplate(
         if runs[run + 1] >= 0 and not quoted:
             for at in range(runs[run], runs[run + 2]):
                 codes[at] = np.int32(SPACE)
-    add_row(seen, work.sums, live, False, work.floats)

@@ -7,9 +7,13 @@ from l3m_fast.engine.runtime.hashing import start_of
 from l3m_fast.engine.runtime.jit import entry, kernel
 from l3m_fast.engine.state.block import COPY, Core, Scratch
 from l3m_fast.engine.text.boilerplate import drop_boilerplate
-from l3m_fast.engine.text.letters import read_letters
-from l3m_fast.engine.text.terms import gram_keys, word_keys
+from l3m_fast.engine.text.letters import STOP, append_letters
+from l3m_fast.engine.text.prose import read_prose
+from l3m_fast.engine.text.terms import gram_keys, number_mark, word_keys
 from l3m_fast.engine.text.weights import add_row, count_row, forget
+
+_BYTES_PER_TERM = 16
+"""Under a limit on terms, tokeniser 2 reads no more of a text than this many bytes for each."""
 
 
 @kernel
@@ -25,7 +29,8 @@ def _encode(core: Core, work: Scratch, number: int, index: int) -> None:
     if channel.sentences >= 0:
         seen = stream.texts[channel.sentences]
         forget(seen, stream.base, first)
-        drop_boilerplate(text, channel.unit, seen, letters.codes, start, stop, low, work)
+        drop_boilerplate(text, channel, seen, letters.codes, start, stop, low, work)
+        add_row(seen, work.sums, item - low, core.plan.channels[channel.sentences], work.floats)
         if not block.trial:
             count_row(seen, item, True)
     keys = work.order
@@ -33,13 +38,31 @@ def _encode(core: Core, work: Scratch, number: int, index: int) -> None:
     if channel.unit == GRAMS:
         gram_keys(letters.codes, start, stop, channel.limit, keys)
     else:
-        word_keys(letters.codes, start, stop, channel.unit, keys)
+        word_keys(letters.codes, start, stop, channel.unit, keys, number_mark(channel))
     keys.stretch(len(keys) if len(keys) < channel.limit else channel.limit)
-    add_row(text, keys, item - low, channel.unit != GRAMS, work.floats)
+    add_row(text, keys, item - low, channel, work.floats)
     if channel.linked and len(keys):
         stream.blank[item] = np.uint8(0)
     if not block.trial:
         count_row(text, item, channel.indexed)
+
+
+@kernel
+def _read_text(core: Core, source: int, row: int, tokeniser: int, room: int) -> None:
+    """Append the letters of one input row's text, with a STOP after each of its cells."""
+    block, cells, publisher = core.block, core.plan.texts[source], core.scratch[0].ends
+    data, codes = block.data, block.letters[source].codes
+    publisher.stretch(0)
+    for index in range(len(cells)):
+        cell = (cells[index] + 1) * block.size + row
+        start, stop = block.starts[cell], block.starts[cell + 1] - 1
+        if tokeniser == 1 and stop > start:
+            append_letters(data, start, stop, STOP, codes)
+        elif stop > start:
+            stop = min(stop, start + room)
+            while data[stop] >> 6 == 2:  # within a character
+                stop -= 1
+            read_prose(data, start, stop, publisher, codes)
 
 
 @kernel
@@ -48,11 +71,15 @@ def _read_texts(core: Core) -> None:
     plan, block = core.plan, core.block
     block.letters.resize(len(plan.texts))
     for source in range(len(plan.texts)):
-        letters = block.letters[source]
+        letters, tokeniser, limit = block.letters[source], 1, 0
+        for number in range(len(plan.channels)):
+            channel = plan.channels[number]
+            if channel.text == source and channel.unit != SENTENCES:
+                tokeniser, limit = channel.tokeniser, max(limit, channel.limit)
         letters.ends.stretch(0)
         letters.codes.stretch(0)
         for index in range(len(block.arrivals)):
-            read_letters(block, block.arrivals[index].row, plan.texts[source], letters)
+            _read_text(core, source, block.arrivals[index].row, tokeniser, limit * _BYTES_PER_TERM)
             letters.ends.append(len(letters.codes))
 
 

@@ -8,9 +8,9 @@ import unicodedata
 
 import numpy as np
 
+from l3m_fast.engine.runtime.hashing import ODD
 from l3m_fast.engine.runtime.jit import kernel
 from l3m_fast.engine.runtime.memory import Vec
-from l3m_fast.engine.state.block import Block, Letters
 
 SPACE, STOP, IGNORED = range(3)
 """What a code point that is no letter folds to. STOP ends a sentence."""
@@ -20,6 +20,9 @@ UNSPACED = 1 << 24
 
 CAPITAL = 1 << 23
 """Marks a letter that was a capital, or a digit."""
+
+DIGITS = (CAPITAL | ord("0")) >> 4
+"""The ASCII digits are the only letters with this value of `code >> 4`."""
 
 SYLLABIC = 0x3040
 """From here on a letter has no case, and stands for a syllable or a word."""
@@ -84,26 +87,47 @@ def is_capital(data: Vec[np.uint8], at: int) -> bool:
 
 
 @kernel
-def read_letters(block: Block, row: int, cells: Vec[int], letters: Letters) -> None:
-    """Append one input row's text: its cells' letters, with a STOP after each cell."""
-    codes, data = letters.codes, block.data
-    for index in range(len(cells)):
-        cell = (cells[index] + 1) * block.size + row
-        at, stop = block.starts[cell], block.starts[cell + 1] - 1
-        if at == stop:
-            continue
-        end = len(codes)
-        codes.stretch(end + stop - at + 1)
-        while at < stop:
-            byte = data[at]
-            if byte < 0x80:
-                codes[end] = _FOLDED[byte]
-                at += 1
-                end += 1
-            else:
-                code = _marked_letter(data, at)
-                codes[end] = np.int32(code)
-                at += char_size(int(byte))
-                end += code != IGNORED
-        codes[end] = np.int32(STOP)
-        codes.stretch(end + 1)
+def is_digit(byte: int) -> bool:
+    return ord("0") <= byte <= ord("9")
+
+
+@kernel
+def hash_letters(data: Vec[np.uint8], start: int, stop: int) -> int:
+    """A hash of the folded letters and digits in a range of bytes; 0 if it has none."""
+    key = 0
+    while start < stop:
+        code = letter_at(data, start)
+        key = (key ^ code) * ODD if code > IGNORED else key
+        start += char_size(int(data[start]))
+    return key
+
+
+def hash_of(phrase: str) -> int:
+    """What `hash_letters` gives for a phrase, computed without compiling anything."""
+    key = 0
+    for point in map(ord, phrase):
+        code = int(_FOLDED[point]) & ~CAPITAL if point < SYLLABIC else point | UNSPACED
+        key = ((key ^ code) * ODD + 2**63) % 2**64 - 2**63 if code > IGNORED else key
+    return key
+
+
+@kernel
+def append_letters(
+    data: Vec[np.uint8], start: int, stop: int, last: int, codes: Vec[np.int32]
+) -> None:
+    """Append the folded characters of a range of bytes, and then the code `last`."""
+    at, end = start, len(codes)
+    codes.stretch(end + stop - start + 1)
+    while at < stop:
+        byte = data[at]
+        if byte < 0x80:
+            codes[end] = _FOLDED[byte]
+            at += 1
+            end += 1
+        else:
+            code = _marked_letter(data, at)
+            codes[end] = np.int32(code)
+            at += char_size(int(byte))
+            end += code != IGNORED
+    codes[end] = np.int32(last)
+    codes.stretch(end + 1)

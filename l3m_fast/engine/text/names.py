@@ -1,41 +1,31 @@
 """Who a message names: "ana: try this", "thanks @Ana", "<@U123> look"."""
 
-from functools import reduce
-
 import numpy as np
 
-from l3m_fast.engine.runtime.hashing import ODD, latest, mix
+from l3m_fast.engine.runtime.hashing import latest, mix
 from l3m_fast.engine.runtime.instructions import load_word
 from l3m_fast.engine.runtime.jit import kernel
 from l3m_fast.engine.runtime.memory import Vec
 from l3m_fast.engine.state.stream import Stream
-from l3m_fast.engine.text.letters import IGNORED, char_size, is_capital, letter_at
+from l3m_fast.engine.text.letters import (
+    IGNORED,
+    char_size,
+    hash_letters,
+    hash_of,
+    is_capital,
+    letter_at,
+)
 
 _AT, _COLON, _COMMA, _BAR, _SPACE, _APOSTROPHE, _S = b"@:,| 's"
 _CURLY = int.from_bytes("\u2019".encode(), "little")
 
-_HERE, _CHANNEL, _EVERYONE = (
-    reduce(lambda key, code: ((key ^ code) * ODD + 2**63) % 2**64 - 2**63, word, 0)
-    for word in (b"here", b"channel", b"everyone")
-)
-"""What `_letters` gives for the words that address a whole channel."""
-
-
-@kernel
-def _letters(data: Vec[np.uint8], start: int, stop: int) -> int:
-    """A raw hash of the letters and digits in a range of bytes."""
-    key = 0
-    while start < stop:
-        code = letter_at(data, start)
-        key = (key ^ code) * ODD if code > IGNORED else key
-        start += char_size(int(data[start]))
-    return key
+_HERE, _CHANNEL, _EVERYONE = map(hash_of, ("here", "channel", "everyone"))
 
 
 @kernel
 def handle(data: Vec[np.uint8], start: int, stop: int) -> int:
     """The hash of a name's letters and digits, so that "Ana_" is "ana"; 0 if it has none."""
-    key = _letters(data, start, stop)
+    key = hash_letters(data, start, stop)
     return mix(key) | 1 << 62 if key else 0
 
 
@@ -46,7 +36,7 @@ def first_name(data: Vec[np.uint8], start: int, stop: int) -> int:
     while at < stop and not (begun and letter_at(data, at) < IGNORED):
         begun |= letter_at(data, at) > IGNORED
         at += char_size(int(data[at]))
-    return handle(data, start, at) if _letters(data, at, stop) else 0
+    return handle(data, start, at) if hash_letters(data, at, stop) else 0
 
 
 @kernel
@@ -112,7 +102,7 @@ def find_names(
         stands_out = data[end] == _COMMA if at == start else is_capital(data, at)
         if informal and not known and (marked or stands_out):
             bare = _before_possessive(data, at, end)
-            key, name = _letters(data, at, bare), handle(data, at, bare)
+            key, name = hash_letters(data, at, bare), handle(data, at, bare)
             meant = _meant(stream, column, name)
             name, known = meant if meant else name, meant != 0
             marked &= key != _HERE and key != _CHANNEL and key != _EVERYONE

@@ -36,7 +36,7 @@ def find_words(core: Core, text: bytes) -> None:
             codes.append(np.int32(code))
         if code < IGNORED or code >= UNSPACED:
             keys.stretch(0)
-            word_keys(codes, 0, len(codes), WORDS, keys)
+            word_keys(codes, 0, len(codes), WORDS, keys, 0)
             if len(codes) == 2 and codes[0] >= UNSPACED and code >= UNSPACED:
                 _note(found, keys[2], previous, end)  # two unspaced letters give a third key
             elif len(codes) > 1 and codes[len(codes) - 2] < UNSPACED:

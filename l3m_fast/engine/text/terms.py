@@ -7,33 +7,42 @@ write a key at every letter, and move on to the next place only where a word has
 
 import numpy as np
 
-from l3m_fast.engine.plan import CAPITALS, LONG, STEMS
+from l3m_fast.engine.plan import CAPITALS, LONG, STEMS, Channel
 from l3m_fast.engine.runtime.hashing import ODD
 from l3m_fast.engine.runtime.instructions import prefetch
 from l3m_fast.engine.runtime.jit import kernel
 from l3m_fast.engine.runtime.memory import Vec
 from l3m_fast.engine.state.stream import Terms
-from l3m_fast.engine.text.letters import CAPITAL, IGNORED, SYLLABIC, UNSPACED
+from l3m_fast.engine.text.letters import CAPITAL, DIGITS, IGNORED, SYLLABIC, UNSPACED
+
+NUMBER = 0xFFFFC
+"""Under tokeniser 2, the bits that are set in the key of a word with a digit."""
 
 _GAP = 1
 """Stands in a 4-gram for the space before or after a word."""
 _STEM = 4
 """Letters in a stem."""
-_DIGITS = (CAPITAL | ord("0")) >> 4
-"""The ASCII digits are the only letters with this value of `code >> 4`."""
 _SHORTNESS = 0b00_01_10_11_11_11
 """A table of two-bit entries: 0 for a word of five letters or more, rising to 3 for two or less."""
 
 
 @kernel
-def word_keys(codes: Vec[np.int32], start: int, stop: int, unit: int, keys: Vec[int]) -> None:
+def number_mark(channel: Channel) -> int:
+    return NUMBER if channel.tokeniser > 1 else 0
+
+
+@kernel
+def word_keys(
+    codes: Vec[np.int32], start: int, stop: int, unit: int, keys: Vec[int], mark: int
+) -> None:
     """Append a key per word; in unspaced scripts, one per letter and per pair of letters.
 
     CAPITALS takes only the words with a capital or a digit. STEMS cuts a word to four letters,
     unless it has a digit. LONG takes words of four letters or more, and in unspaced scripts only
     the pairs. In an unspaced alphabet, such as Thai, any two texts share most pairs, so STEMS and
     LONG take longer runs of letters there. A key's last two bits say how short the word is, from 0
-    to 3, for `add_row`. A stem of four letters counts as long.
+    to 3, for `add_row`. A stem of four letters counts as long. The key of a word with a digit
+    also gets the bits of `mark`.
     """
     needed, longest = CAPITAL if unit == CAPITALS else 0, _STEM if unit == STEMS else 1 << 62
     count, shortest = len(keys), _STEM if unit == LONG else 0
@@ -43,14 +52,14 @@ def word_keys(codes: Vec[np.int32], start: int, stop: int, unit: int, keys: Vec[
     for at in range(start, stop):
         code = int(codes[at])
         shortness = _SHORTNESS >> 2 * min(size + (size == longest), 5) & 3
-        keys[count] = (word if digits else stem) & ~3 | shortness
+        keys[count] = (word | mark if digits else stem) & ~3 | shortness
         wanted = (word != 0) & (marks & needed == needed) & (size >= shortest)
         if code < UNSPACED:
             inside = -int(code > IGNORED)  # all ones within a word, so `& inside` resets at its end
             count += wanted & ~inside  # keep the key if a wanted word has just ended
             word = (word ^ code & ~CAPITAL) * ODD & inside
             stem = (word if size < longest else stem) & inside
-            digits = (digits | (code >> 4 == _DIGITS)) & inside
+            digits = (digits | (code >> 4 == DIGITS)) & inside
             marks, size, previous = (marks | code) & inside, size + 1 & inside, 0
             continue
         count += wanted

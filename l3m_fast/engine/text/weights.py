@@ -8,17 +8,21 @@ import math
 
 import numpy as np
 
+from l3m_fast.engine.plan import GRAMS, SENTENCES, Channel
 from l3m_fast.engine.runtime.hashing import start_of
 from l3m_fast.engine.runtime.instructions import prefetch
 from l3m_fast.engine.runtime.jit import kernel
 from l3m_fast.engine.runtime.memory import Vec
 from l3m_fast.engine.state.stream import UNIT, Terms
-from l3m_fast.engine.text.terms import number_terms
+from l3m_fast.engine.text.terms import NUMBER, number_terms
 
 _LOGS = np.log(np.maximum(np.arange(2048), 1))
 
 PRIOR = 6
 """Unseen items added to the total, so that a young stream's shared words do not seem common."""
+
+_NUMBERS = 0.25
+"""The most that the squared weights of words with digits come to, beside those of the others."""
 
 
 @kernel
@@ -52,11 +56,27 @@ def count_row(text: Terms, item: int, indexed: bool) -> None:
 
 
 @kernel
-def add_row(text: Terms, keys: Vec[int], live: int, words: bool, weights: Vec[float]) -> None:
+def _limit_numbers(text: Terms, start: int, size: int, weights: Vec[float]) -> None:
+    """Scale down a row's words with digits, if together they outweigh their share of the others."""
+    numbers = others = 0.0
+    for at in range(size):
+        marked = text.vocabulary[int(text.terms[start + at])].key & NUMBER == NUMBER
+        numbers += weights[at] * weights[at] if marked else 0.0
+        others += 0.0 if marked else weights[at] * weights[at]
+    if numbers > _NUMBERS * others > 0:
+        scale = math.sqrt(_NUMBERS * others / numbers)
+        for at in range(size):
+            if text.vocabulary[int(text.terms[start + at])].key & NUMBER == NUMBER:
+                weights[at] *= scale
+
+
+@kernel
+def add_row(text: Terms, keys: Vec[int], live: int, channel: Channel, weights: Vec[float]) -> None:
     """Append the row (1 + log tf) * log((live + PRIOR) / df), scaled to unit length.
 
-    Short words are common in every language. So if the keys are of `words`, up to three of the
-    PRIOR items count as having a short one. `keys` and `weights` are overwritten.
+    Short words are common in every language. So up to three of the PRIOR items count as having
+    a short one, and the channel's floor on the second factor is lower for it. `keys` and `weights`
+    are overwritten.
     """
     number_terms(text, keys)
     start, size = len(text.terms), 0
@@ -75,11 +95,16 @@ def add_row(text: Terms, keys: Vec[int], live: int, words: bool, weights: Vec[fl
     text.weights.stretch(start + size)
     text.counts.stretch(start + size)
     top, square = log_of(live + PRIOR), 0.0
+    words = channel.unit != GRAMS and channel.unit != SENTENCES
     for at in range(size):
         count = int(text.vocabulary[int(text.terms[start + at])].count)
         unseen = text.vocabulary[int(text.terms[start + at])].key & 3 if words else 0
         text.counts[start + at] = np.uint16(count if count < 65535 else 65535)
-        weights[at] = (1 + log_of(int(weights[at]))) * (top - log_of(count + 1 + unseen))
+        rarity, least = top - log_of(count + 1 + unseen), top * channel.floor * (1 - unseen / 4)
+        weights[at] = (1 + log_of(int(weights[at]))) * (rarity if rarity > least else least)
+    if channel.tokeniser > 1 and words:
+        _limit_numbers(text, start, size, weights)
+    for at in range(size):
         square += weights[at] * weights[at]
     scale = UNIT / math.sqrt(square)
     for at in range(size):
