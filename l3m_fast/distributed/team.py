@@ -1,6 +1,6 @@
 """What a clusterer asks of its workers: the kind of history that suits its streams."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from l3m_fast.distributed.keyed import KeyedHistory
@@ -9,7 +9,6 @@ from l3m_fast.distributed.sharded import ShardedHistory
 from l3m_fast.history.history import History
 from l3m_fast.model import Model
 from l3m_fast.model.window import Window
-from l3m_fast.store.writer import Store
 
 
 class Team(Pool):
@@ -33,10 +32,16 @@ class Team(Pool):
             )
 
     def history(
-        self, model: Model, window: Window, seed: int, keyed: bool, store: Store | None
+        self,
+        model: Model,
+        window: Window,
+        seed: int,
+        keyed: bool,
+        reload: Callable[[History], None] | None,
     ) -> History:
-        self.durable = store is not None
+        """`reload` fills an empty history from the state, if there is one."""
+        self.durable = reload is not None
         if keyed:
-            return KeyedHistory(model, window, seed, self, store.reload if store else None)
+            return KeyedHistory(model, window, seed, self, reload)
         self.check_shardable(model)
         return ShardedHistory(model, window, seed, self)

@@ -86,7 +86,9 @@ class Stages:
         if self._team is None:
             history = History(model, window, self._threads, seed)
         else:
-            history = self._team.history(model, window, seed, settings.key is not None, self._store)
+            history = self._team.history(
+                model, window, seed, settings.key is not None, self._store and self._store.reload
+            )
         if self._embed is not None and history.inputs.vector is None:
             raise ValueError(
                 f"the model {model.name!r} reads no vector, so it cannot use an encoder"

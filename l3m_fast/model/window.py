@@ -15,7 +15,7 @@ WindowLike = int | str | timedelta
 
 
 class Window(NamedTuple):
-    """The latest `count` items, of those that came in the last `seconds`."""
+    """The items that can be linked to: at most the latest `count`, none older than `seconds`."""
 
     count: int = 1 << 62  # type: ignore[assignment]
     seconds: float = math.inf
@@ -45,7 +45,7 @@ class Window(NamedTuple):
         )
 
     def spelled(self) -> int | str | None:
-        """The plain value that `parse` reads back."""
+        """The window as a count or a duration that `parse` accepts; None for no limit."""
         if self.seconds < math.inf:
             return f"{self.seconds:f}".rstrip("0").rstrip(".") + "s"
         return None if self == Window() else self.count
