@@ -6,6 +6,7 @@ Together they are still one network with one hidden layer.
 """
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from bench.data import Record
 from bench.presets.signals import Signal
 from l3m_fast import Model
-from l3m_fast.history.planning import feature_count
+from l3m_fast.history.planning import input_names
 from l3m_fast.learn import joining, network
 from l3m_fast.learn.corpus import Corpus
 from l3m_fast.learn.examples import Examples
@@ -54,7 +55,7 @@ class Committee:
     members: int
     """For each case."""
     units: int
-    """Of each member, which takes one more for its constant."""
+    """Of each member. Each case takes one more, for its constant."""
     steps: int
     decay: float
     shift: float
@@ -77,11 +78,8 @@ class Committee:
         return joining.calibrated(joining.shifted(model, self.shift), corpus_of(like, held))
 
     def _cases(self, model: Model, corpus: Corpus) -> list[Case]:
-        places, inputs = corpus.history.wiring.places, []
-        for flag in self.flags:
-            mine = places[self.like["signals"].index(flag)]
-            before = [s for s, place in zip(model.signals, places, strict=True) if place < mine]
-            inputs.append(feature_count(before, model.join.recent))
+        names = input_names(model.signals, corpus.history.wiring.places, model.join.recent)
+        inputs = [names.index(f"{self.like['signals'].index(f) + 1}.value") for f in self.flags]
         return [
             {at: number == chosen for number, at in enumerate(inputs[: chosen + 1])}
             for chosen in range(len(inputs) + 1)
@@ -96,8 +94,8 @@ class Committee:
             mine = (flags == list(case.values())).all(axis=1)
             # All features stay, so that every member clips its inputs alike.
             own = network.Choices(choices.features, *(part[mine] for part in choices[1:]))
-            for _ in range(self.members):
-                member = network.fit(model.join, own, rng, warm=False, anchor=None, **settings)
-                first += only_in(case, member)
-                second += [round(weight / self.members, 5) for weight in member.second]
-        return structs.replace(member, first=tuple(first), second=(*second, 0.0))
+            fit = partial(network.fit, model.join, own, rng, warm=False, anchor=None, **settings)
+            mean = network.mean_of([fit() for _ in range(self.members)])
+            first += only_in(case, mean)
+            second += mean.second
+        return structs.replace(mean, first=tuple(first), second=(*second, 0.0))

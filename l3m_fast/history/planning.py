@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from l3m_fast.engine import plan as engine
-from l3m_fast.engine.decide.features import OF_CLUSTER, OF_RECENT, OF_TEXT, OF_VECTOR
+from l3m_fast.engine.decide import named_inputs as named
 from l3m_fast.engine.decide.join import UNITS
 from l3m_fast.history.wiring import Wiring
 from l3m_fast.model import Model, kinds
@@ -79,10 +79,26 @@ def set_scorers(wiring: Wiring, model: Model, seed: int = 0) -> None:
         _set_network(plan, model.join, feature_count(model.signals, model.join.recent))
 
 
+def _inputs_of(signal: kinds.Signal, recent: int) -> list[str]:
+    records = {kinds.Text: named.TextInputs, kinds.Vector: named.VectorInputs}
+    record = records.get(type(signal), named.RecentInputs if recent else None)
+    return ["value", *(named.names_of(record) if record else ())]
+
+
+def input_names(signals: Sequence[kinds.Signal], places: Sequence[int], recent: int) -> list[str]:
+    """The join scorer's inputs in order, as "log_size" or, for the second signal, "2.cosine".
+
+    `places` orders the signals, as `Wiring.places` does.
+    """
+    return named.names_of(named.ClusterInputs) + [
+        f"{at + 1}.{name}"
+        for at in np.argsort(places).tolist()
+        for name in _inputs_of(signals[at], recent)
+    ]
+
+
 def feature_count(signals: Sequence[kinds.Signal], recent: int) -> int:
-    """The join scorer's inputs; `engine.features` defines them."""
-    further: dict[type, int] = {kinds.Text: OF_TEXT, kinds.Vector: OF_VECTOR}
-    return OF_CLUSTER + sum(1 + further.get(type(s), OF_RECENT * (recent > 0)) for s in signals)
+    return len(input_names(signals, range(len(signals)), recent))
 
 
 def _set_network(plan: engine.Plan, join: JoinScorer, inputs: int) -> None:

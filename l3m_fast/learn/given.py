@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from l3m_fast.history.history import History
+from l3m_fast.history.labelled import LabelledHistory
 from l3m_fast.history.planning import link_weights
 from l3m_fast.learn.corpus import Corpus
 from l3m_fast.learn.examples import Examples, numbered
@@ -51,12 +51,12 @@ def decode(
         raise ValueError(f"rule must be one of {', '.join(RULES)}, not {rule!r}")
     reach = _reach(window)
     links = _links(matrix[..., None], reach, "scores", lambda values: values < np.inf)
-    model = given_model([1.0], rule=rule, gamma=gamma)
+    model = given_model([1.0], rule=rule, gamma=gamma, window=Window(reach).spelled())
     examples = given_examples([[None] * len(matrix)], 1, reach)
-    history = History(model, Window(reach), 1, seed)
+    history = LabelledHistory(model, 1, seed)
     rows = history.take(examples.batch)
     if len(rows):
-        history.core.streams[0].given.assign(links)
+        history.give(0, links)
     history.pipeline.finish(len(rows))
     return history.answers(examples.batch, rows)
 
@@ -124,7 +124,7 @@ def train_pairs(
         made = Corpus(like, examples, 1)
         firsts = np.unique(examples.streams, return_index=True)[1]
         for stream, original in enumerate(examples.batch.numbers[firsts, 0].tolist()):
-            made.core.streams[stream].given.assign((source[int(original)] - centre) / scale)
+            made.history.give(stream, (source[int(original)] - centre) / scale)
         return made
 
     search = Search(method, gamma, passes, seed)

@@ -1,19 +1,15 @@
-"""Choose a method's settings by the score on held-out streams."""
+"""Train a model under the join rule: afresh or by adapting one, as held-out items favour."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from l3m_fast.learn import joining
 from l3m_fast.learn.corpus import Corpus
 from l3m_fast.learn.examples import Examples
+from l3m_fast.learn.tuning import PENALTIES, Job, Scored, best_shift
 from l3m_fast.model import Model
-
-PENALTIES = (1e-5, 1e-6, 1e-4, 1e-3)
-"""The first is used while gamma is chosen."""
+from l3m_fast.model.window import Window
 
 _JOIN_GAMMA = 0.4
 _JOIN_PAIRS = 5e7
@@ -24,24 +20,6 @@ _ENOUGH, _ENOUGH_RECENT = 150, 5000
 """Labelled items from which a fresh network is about as good; more if it has many inputs."""
 _TRUSTED = 60
 """Held-out clusters that count as much as training does."""
-
-
-class Scored(NamedTuple):
-    score: float
-    model: Model
-    settings: dict[str, float]
-
-
-def best_shift(model: Model, dev: Corpus, step: float) -> tuple[float, float]:
-    """The score, and the shift of the threshold that gives it.
-
-    Scores are smoothed over neighbouring shifts, since a lone peak on held-out data is luck.
-    """
-    shifts = step * np.arange(-6, 7)
-    scores = np.array([dev.score(joining.shifted(model, shift)) for shift in shifts.tolist()])
-    smooth = np.convolve(np.pad(scores, 2, "edge"), [1, 2, 3, 2, 1], "valid") / 9
-    best = int((smooth - 2e-4 * abs(shifts / step)).argmax())
-    return float(scores[best]), float(shifts[best])
 
 
 def _head_start(model: Model, labelled: int) -> float:
@@ -63,74 +41,60 @@ def _trust(held: Examples) -> float:
     return clusters / (clusters + _TRUSTED)
 
 
-@dataclass
-class Tuner:
-    """Trains on `head` and scores on `dev`. If `head` is part of `whole`, ends on all of it."""
+def tuned_join(job: Job, gamma: float | None, passes: int | None) -> Scored:
+    """Train afresh and, if there is a trained join scorer to start from, also adapt that."""
+    rng, like = np.random.default_rng(job.seed), job.like
+    adaptable = like.join is not None and gamma is None
+    share = 1 / (2 + (1 + adaptable + (job.head is not job.whole)) * joining.ROUNDS)
+    labelled = int((job.head.labels >= 0).sum())
 
-    like: Model
-    whole: Examples
-    head: Examples
-    dev: Corpus
-    seed: int
-    threads: int
-    progress: Callable[[float], object]
-    """Takes the share of the work just done."""
+    tick = partial(job.progress, share)
+    fitted = partial(joining.fit_join, rng=rng, labelled=labelled, tick=tick)
 
-    def join(self, held: Examples, gamma: float | None, passes: int | None) -> Scored:
-        """Train afresh and, if there is a trained join scorer to start from, also adapt that.
+    def adapted(corpus: Corpus) -> Model:
+        return fitted(joining.widened(like, fresh), corpus, adapt=True)
 
-        `held` is what `dev` was made from.
-        """
-        rng, like = np.random.default_rng(self.seed), self.like
-        adaptable = like.join is not None and gamma is None
-        share = 1 / (2 + (1 + adaptable + (self.head is not self.whole)) * joining.ROUNDS)
-        labelled = int((self.head.labels >= 0).sum())
+    def judged(model: Model, adapted: bool) -> Scored:
+        model = joining.shifted(model, joining.CAUTION)
+        score = judge.score(model) + adapted * _head_start(model, labelled)
+        return Scored(score, model, {"adapted": adapted})
 
-        tick = partial(self.progress, share)
-        fitted = partial(joining.fit_join, rng=rng, labelled=labelled, tick=tick)
+    corpus, judge = _varied(job, job.head, rng), job.dev
+    if judge.history.content_only:
+        judge = _varied(job, job.held.from_first_label(), rng)
+    fresh = joining.untrained(_links(job, corpus, gamma, passes, rng), corpus, like.join)
+    job.progress(share)
+    found = [judged(fitted(fresh, corpus), False)]
+    if adaptable:
+        found.append(judged(adapted(corpus), True))
+    _, model, settings = max(found, key=lambda scored: scored.score)
+    settings["shift"] = _trust(job.held) * best_shift(model, judge, 0.25)[1]
+    job.progress(share)
+    model = joining.shifted(model, settings["shift"])
+    score = job.dev.score(model)
+    if job.head is job.whole:
+        return Scored(score, joining.calibrated(model, job.dev), settings)
+    corpus = _varied(job, job.whole, rng)
+    again = adapted(corpus) if settings["adapted"] else fitted(fresh, corpus)
+    again = joining.shifted(again, joining.CAUTION + settings["shift"])
+    # Averaging adapted networks would double a model's size each time it is retrained.
+    model = again if settings["adapted"] else joining.averaged(model, again)
+    return Scored(score, joining.calibrated(model, corpus), settings)
 
-        def adapted(corpus: Corpus) -> Model:
-            return fitted(joining.widened(like, fresh), corpus, adapt=True)
 
-        def judged(model: Model, adapted: bool) -> Scored:
-            model = joining.shifted(model, joining.CAUTION)
-            score = judge.score(model) + adapted * _head_start(model, labelled)
-            return Scored(score, model, {"adapted": adapted})
+def _links(
+    job: Job, corpus: Corpus, gamma: float | None, passes: int | None, rng: np.random.Generator
+) -> Model:
+    gamma = _JOIN_GAMMA if gamma is None else gamma
+    fit = corpus.fit(job.like.untrained(), "l3m", gamma, PENALTIES[0])
+    reach = np.minimum(corpus.history.arrivals["item"], Window.parse(job.like.window).count)
+    share = min(1.0, _JOIN_PAIRS / max(reach[corpus.labels >= 0].sum(), 1))
+    for _ in range(passes or 3):
+        fit.run(len(corpus), rng, share)
+    return fit.model()
 
-        corpus, judge = self._varied(self.head, rng), self.dev
-        if judge.core.plan.content_only:
-            judge = self._varied(held.from_first_label(), rng)
-        fresh = joining.untrained(self._links(corpus, gamma, passes, rng), corpus, like.join)
-        self.progress(share)
-        found = [judged(fitted(fresh, corpus), False)]
-        if adaptable:
-            found.append(judged(adapted(corpus), True))
-        _, model, settings = max(found, key=lambda scored: scored.score)
-        settings["shift"] = _trust(held) * best_shift(model, judge, 0.25)[1]
-        self.progress(share)
-        model = joining.shifted(model, settings["shift"])
-        score = self.dev.score(model)
-        if self.head is self.whole:
-            return Scored(score, joining.calibrated(model, self.dev), settings)
-        corpus = self._varied(self.whole, rng)
-        again = adapted(corpus) if settings["adapted"] else fitted(fresh, corpus)
-        again = joining.shifted(again, joining.CAUTION + settings["shift"])
-        # Averaging adapted networks would double a model's size each time it is retrained.
-        model = again if settings["adapted"] else joining.averaged(model, again)
-        return Scored(score, joining.calibrated(model, corpus), settings)
 
-    def _links(
-        self, corpus: Corpus, gamma: float | None, passes: int | None, rng: np.random.Generator
-    ) -> Model:
-        gamma = _JOIN_GAMMA if gamma is None else gamma
-        fit = corpus.fit(self.like.untrained(), "l3m", gamma, PENALTIES[0])
-        reach = np.minimum(corpus.arrivals()["item"], corpus.core.plan.window)
-        share = min(1.0, _JOIN_PAIRS / max(reach[corpus.labels >= 0].sum(), 1))
-        for _ in range(passes or 3):
-            fit.run(len(corpus), rng, share)
-        return fit.model()
-
-    def _varied(self, examples: Examples, rng: np.random.Generator) -> Corpus:
-        """One order of one stream is a small sample: a single early join can sway its score."""
-        copies = min(_JOIN_ITEMS // len(examples), 30) if self.dev.core.plan.content_only else 1
-        return Corpus(self.like, examples.thinned(max(copies, 1), rng), self.threads)
+def _varied(job: Job, examples: Examples, rng: np.random.Generator) -> Corpus:
+    """A corpus with thinned copies, since one early join can sway the score of one stream."""
+    copies = min(_JOIN_ITEMS // len(examples), 30) if job.dev.history.content_only else 1
+    return Corpus(job.like, examples.thinned(max(copies, 1), rng), job.threads)

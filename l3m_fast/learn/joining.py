@@ -6,8 +6,6 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from l3m_fast.engine.state.block import COPY, FRESH
-from l3m_fast.engine.train.gains import Ledger, empty_ledger, find_gains
 from l3m_fast.history.planning import feature_count, most_added
 from l3m_fast.learn import network
 from l3m_fast.learn.corpus import Corpus
@@ -18,11 +16,11 @@ from l3m_fast.model.model import JoinScorer
 
 ROUNDS = 3
 CAUTION = -0.15
-"""A wrong join misleads later decisions a little more than its regret says."""
+"""Added to a trained scorer's scores: a wrong join also misleads the decisions after it."""
 _BOLD = 1.5
-"""One clustering of a long training joins this much too readily, to show the way out of merges."""
+"""Added to the scores in one round of a long training, so that it meets over-joined clusters."""
 _DAMPING = 0.8
-"""Regrets are raised to this power, so that the starts of a few large stories are not all."""
+"""Regrets are raised to this power, so that a few large stories do not outweigh the rest."""
 _DECAY, _DECAY_RECENT = 10.0, 100.0
 """Weight decay times the labelled items. Recent members add many inputs, and need more."""
 _ANCHORED = 10.0
@@ -42,7 +40,7 @@ def floor_at(links: Model, cosine: float) -> float | None:
 def untrained(links: Model, corpus: Corpus, like: JoinScorer | None) -> Model:
     """The join rule over a link scorer, with a network that follows the best link."""
     floor, (shortlist, candidates, recent) = None, (32, 8, 8)
-    if corpus.core.plan.content_only:
+    if corpus.history.content_only:
         floor, candidates, recent = floor_at(links, _LEAST_COSINE), 6, 0
     if like is not None:
         shortlist, candidates = max(shortlist, like.shortlist), max(candidates, like.candidates)
@@ -69,32 +67,19 @@ def widened(model: Model, like: Model) -> Model:
     return structs.replace(model, join=structs.replace(model.join, **sizes))
 
 
-def gains(corpus: Corpus, clusters: NDArray[np.int64]) -> NDArray[np.float64]:
-    """For each option of the clustering just made, its gain over a new cluster; NaN if unknown."""
-    options, ledger = corpus.core.block.options.view(), Ledger.create()
-    named = corpus.across_streams(options["arrival"], options["cluster"])
-    find_gains(corpus.core, ledger, corpus.labels, clusters, named)
-    found = np.frombuffer(ledger.gains.tobytes())
-    empty_ledger(ledger)
-    return found
-
-
 def choices(corpus: Corpus, model: Model, weights: NDArray[np.floating] | None = None) -> Choices:
     """Cluster the corpus, and log its decisions.
 
     Unlabelled items, and candidates with no labelled member, are left out.
     """
-    block, most = corpus.core.block, model.join.candidates if model.join else 0
-    block.keep_options = block.keep_features = True
-    found = gains(corpus, corpus.cluster(model))
-    block.keep_options = block.keep_features = False
-    known, inputs = ~np.isnan(found), corpus.core.plan.network.inputs
-    features = block.features.view().reshape(len(found), inputs)[known]
-    arrivals = block.options.view()["arrival"][known]
+    most = model.join.candidates if model.join else 0
+    corpus.history.cluster_again(model, log=True)
+    logged = corpus.history.logged(corpus.labels)
+    arrivals, features, gains = (part[~np.isnan(logged.gains)] for part in logged)
     deciders, first, row = np.unique(arrivals, return_index=True, return_inverse=True)
     cells = row, np.arange(len(row)) - first[row]
     candidates, gained = np.full((len(deciders), most), -1), np.zeros((len(deciders), most + 1))
-    candidates[cells], gained[cells] = np.arange(len(row)), found[known]
+    candidates[cells], gained[cells] = np.arange(len(row)), gains
     regrets = (gained.max(axis=1, keepdims=True) - gained).round(6)
     # Other measures weigh a small cluster like a large one, and do best if all mistakes are equal.
     regrets = (regrets / 2) ** _DAMPING if model.measures == ("b3",) else regrets > 0
@@ -166,17 +151,7 @@ def averaged(model: Model, other: Model) -> Model:
     """The model with the mean of both networks' scores, which varies less than either."""
     assert model.join is not None
     assert other.join is not None
-    one, two = model.join, other.join
-    join = structs.replace(
-        one,
-        low=tuple(map(min, one.low, two.low)),
-        high=tuple(map(max, one.high, two.high)),
-        first=one.first + two.first,
-        second=rounded(
-            np.r_[one.second[:-1], two.second[:-1], one.second[-1] + two.second[-1]] / 2
-        ),
-    )
-    return structs.replace(model, join=join)
+    return structs.replace(model, join=network.mean_of([model.join, other.join]))
 
 
 def outcomes(
@@ -187,21 +162,16 @@ def outcomes(
     A link is correct if it shares the item's label, and a new cluster if no live item does.
     """
     corpus.cluster(model)
-    arrivals, labels = corpus.arrivals(), corpus.labels
-    new, entered = arrivals["new"].copy(), np.flatnonzero(arrivals["state"] <= COPY)
+    history, labels = corpus.history, corpus.labels
+    arrivals, entered = history.arrivals, np.flatnonzero(history.entered())
+    new = arrivals["new"].copy()
     starts = np.searchsorted(corpus.streams[entered], corpus.streams)
     linked = labels[entered[np.minimum(starts + np.maximum(arrivals["link"], 0), len(entered) - 1)]]
-    first = np.zeros(len(labels), bool)
-    plan, since = corpus.core.plan, []
-    for stream in range(len(corpus.core.streams)):
-        numbers = corpus.core.streams[stream].numbers.view().reshape(-1, plan.numbers)
-        since.append(numbers[:, plan.columns[plan.label].number + 1])
-    first[entered] = np.isnan(np.concatenate(since))
-    judged = (labels >= 0) & (arrivals["state"] == FRESH) & (new | (linked >= 0))
+    judged = (labels >= 0) & history.scored() & (new | (linked >= 0))
     return (
         arrivals["probability"][judged],
         new[judged],
-        np.where(new, first, linked == labels)[judged],
+        np.where(new, history.first_of_label(), linked == labels)[judged],
     )
 
 

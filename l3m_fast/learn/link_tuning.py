@@ -8,8 +8,8 @@ import numpy as np
 
 from l3m_fast.learn.corpus import Corpus
 from l3m_fast.learn.examples import Examples
-from l3m_fast.learn.join_tuning import PENALTIES, Scored, Tuner, best_shift
 from l3m_fast.learn.joining import shifted
+from l3m_fast.learn.tuning import PENALTIES, Job, Scored, best_shift
 from l3m_fast.model import Model
 from l3m_fast.model.window import Window
 
@@ -70,28 +70,28 @@ class Search:
             model = next(models)
         return chosen._replace(model=shifted(model, settings["shift"]))
 
-    def best_of(self, tuner: Tuner, held: Examples) -> Scored:
+    def finish(self, job: Job) -> Scored:
         """The whole job: search, on the latest part if the data is large, then train on it all."""
-        like, window = tuner.like, Window.parse(tuner.like.window).count
-        head = tuner.head.trimmed(window, _SEARCH_LINKS)
+        like, held, window = job.like, job.held, Window.parse(job.like.window).count
+        head = job.head.trimmed(window, _SEARCH_LINKS)
         tail = held.trimmed(window, _SEARCH_LINKS)
-        large = head is not tuner.head or tail is not held
+        large = head is not job.head or tail is not held
         share = (0.5 if large else 1) / (len(self._gammas()) + len(PENALTIES))
 
         def corpus(examples: Examples) -> Corpus:
-            return tuner.dev if examples is held else Corpus(like, examples, tuner.threads)
+            return job.dev if examples is held else Corpus(like, examples, job.threads)
 
-        best = self.best(like, corpus(head), corpus(tail), lambda: tuner.progress(share))
+        best = self.best(like, corpus(head), corpus(tail), lambda: job.progress(share))
         if large:
             if self.passes is None:
-                affordable = _FINAL_LINKS // tuner.head.links(window, np.arange(len(tuner.head)))
+                affordable = _FINAL_LINKS // job.head.links(window, np.arange(len(job.head)))
                 passes = min(best.settings["passes"], max(int(affordable), 1))
                 best = best._replace(settings=best.settings | {"passes": passes})
-            best = self.again(like, corpus(tuner.head), best)
-            tuner.progress(0.25)
+            best = self.again(like, corpus(job.head), best)
+            job.progress(0.25)
             # The mass of a cluster's links grows with the stream, and so must the threshold.
-            return _climbed(best, tuner.dev)
-        return best if tuner.head is tuner.whole else self.again(like, corpus(tuner.whole), best)
+            return _climbed(best, job.dev)
+        return best if job.head is job.whole else self.again(like, corpus(job.whole), best)
 
     def _gammas(self) -> Sequence[float]:
         return GAMMAS if self.gamma is None and self.method == "l3m" else [self.gamma or 0.0]
@@ -106,7 +106,7 @@ class Search:
 
 
 def with_threshold(found: Scored, dev: Corpus) -> Scored:
-    """With its bias moved to where dev scores best. The range moves on while its edge is best."""
+    """Move the bias to where dev scores best, searching further while that is at an edge."""
     step = _step(found.model)
     for _ in range(5):
         score, shift = best_shift(found.model, dev, step)
@@ -117,7 +117,7 @@ def with_threshold(found: Scored, dev: Corpus) -> Scored:
 
 
 def steadied(found: Scored, whole: Examples, held: Examples, threads: int) -> Scored:
-    """Few held-out items say too little about the threshold, so all labelled ones then set it."""
+    """Tune the threshold again on all labelled items, if the held-out ones were too few."""
     if (held.labels >= 0).sum() >= _FEW:
         return found
     part = whole.trimmed(Window.parse(found.model.window).count, _SEARCH_LINKS)
@@ -126,7 +126,7 @@ def steadied(found: Scored, whole: Examples, held: Examples, threads: int) -> Sc
 
 
 def _climbed(found: Scored, dev: Corpus) -> Scored:
-    """The same in a few clusterings, for a dev set so large that its score is smooth."""
+    """As `with_threshold`, but by hill climbing, for dev so large that its score is smooth."""
     best = first = found._replace(score=dev.score(found.model))
     for direction in (-1, 1):
         for _ in range(8):

@@ -1,25 +1,22 @@
 """Fit the link scorer: L3M, and the paper's two baselines."""
 
-import weakref
 from typing import Literal
 
 import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from l3m_fast.engine.train import losses
-from l3m_fast.engine.train.descent import Descent, descend, empty_descent
-from l3m_fast.history.history import History
+from l3m_fast.history.labelled import LabelledHistory, LinkDescent
 from l3m_fast.history.planning import link_weights
 from l3m_fast.learn.examples import NO_LABELS, NO_WRONG, NONE_NEAR
 from l3m_fast.model import Model, kinds
 
-Method = Literal["l3m", "sum-link", "bin-left-link"]
-METHODS: dict[str, tuple[int, Literal["mass", "sum", "best"]]] = {
-    "l3m": (losses.L3M, "mass"),
-    "sum-link": (losses.SUM_LINK, "sum"),
-    "bin-left-link": (losses.BIN_LEFT_LINK, "best"),
+METHODS: dict[str, Literal["mass", "sum", "best"]] = {
+    "l3m": "mass",
+    "sum-link": "sum",
+    "bin-left-link": "best",
 }
+"""Each method, and the rule that its models decide by."""
 
 _RATE = 0.2
 _COSINE_RATE = 1.5
@@ -28,22 +25,15 @@ _RUN = 16
 """Adjacent items that stay together when a pass is shuffled, and share one read of the vectors."""
 
 
-class LinkFit:
-    """A descent from a model's weights, over the blocks that a labelled history takes in."""
+class LinkFit(LinkDescent):
+    """A descent that starts from a model's link weights, and gives a model."""
 
     def __init__(
-        self, history: History, start: Model, method: str, gamma: float, penalty: float
+        self, history: LabelledHistory, start: Model, method: str, gamma: float, penalty: float
     ) -> None:
-        code, rule = METHODS[method]
-        self._history = history
         self._start = structs.replace(
-            start, rule=rule, gamma=gamma * (method == "l3m"), granularity=0.0, join=None
+            start, rule=METHODS[method], gamma=gamma * (method == "l3m"), granularity=0.0, join=None
         )
-        self.weights = np.array([*link_weights(start), 0.0])
-        self.state = state = Descent.create()
-        empty_descent(state)
-        weakref.finalize(self, empty_descent, state).atexit = False
-        state.method, state.gamma, state.penalty = code, gamma, penalty
         cosines = (kinds.Text, kinds.Vector)
         rates = [
             _COSINE_RATE if isinstance(s, cosines) else _RATE
@@ -51,53 +41,29 @@ class LinkFit:
             if s.link
             for _ in range(s.size)
         ]
-        state.rates.assign([_RATE, *rates, 0.0])
-        state.mean.assign(self.weights)
-        state.squares.resize(len(self.weights))
-        state.evidence.resize(len(self.weights))
-
-    def share_by_stream(self, streams: NDArray[np.int64], labelled: NDArray[np.bool_]) -> None:
-        """Average losses within each stream and then over streams, as the objective does."""
-        counts = np.bincount(streams, labelled)
-        self.state.shares.assign(counts[counts > 0].mean() / np.maximum(counts, 1))
+        super().__init__(history, method, gamma, penalty, link_weights(start), [_RATE, *rates])
 
     def run(self, count: int, rng: np.random.Generator | None = None, share: float = 1.0) -> None:
         """One pass over the block's `count` arrivals: in order, or a shuffled share of them."""
         starts = np.arange(0, count, _RUN)
         if rng is not None:
             starts = rng.permutation(starts)[: int(np.ceil(share * len(starts)))]
-        self._run(starts, np.minimum(starts + _RUN, count))
+        self.step_through(starts, np.minimum(starts + _RUN, count))
 
     def run_as_read(self, rows: NDArray[np.int64]) -> None:
         """One pass in the order of the arrivals' input `rows`, however their streams interleave."""
         order = rows.argsort()
         cuts = np.flatnonzero((np.diff(order, prepend=-2) != 1) | (order % _RUN == 0))
-        self._run(order[cuts], order[cuts] + np.diff(cuts, append=len(order)))
-
-    def _run(self, starts: NDArray[np.int64], stops: NDArray[np.int64]) -> None:
-        weights = self._history.core.plan.weights
-        weights.assign(self.weights)
-        for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
-            self._descend(start, stop)
-        self.weights = weights.view().copy()
-
-    def _descend(self, start: int, stop: int) -> None:
-        self._history.pipeline.open_rows(start, stop)
-        descend(self._history.core, self.state, start, stop)
-
-    def _fault(self) -> str | None:
-        """Why the steps so far can have taught nothing, if so."""
-        if not self.state.steps:
-            return NO_LABELS
-        if not self.state.correct:
-            return NONE_NEAR
-        return None if self.state.wrong else f"all items within a window share one label{NO_WRONG}"
+        self.step_through(order[cuts], order[cuts] + np.diff(cuts, append=len(order)))
 
     def model(self) -> Model:
-        """With the averaged weights so far."""
-        if fault := self._fault():
+        """The model with each weight averaged over the steps so far."""
+        steps, correct, wrong = self.counts()
+        if not (correct and wrong):
+            one_label = f"all items within a window share one label{NO_WRONG}"
+            fault = one_label if correct else NONE_NEAR if steps else NO_LABELS
             raise ValueError(f"cannot train: {fault}")
-        mean, evidence = self.state.mean.view(), self.state.evidence.view()
+        mean, evidence = self.averages()
         signals, at = [], 1
         for signal in self._start.signals:
             if signal.link:
@@ -116,7 +82,7 @@ def rounded(numbers: NDArray[np.floating]) -> tuple[float, ...]:
 
 
 def _filled(weights: NDArray[np.float64], evidence: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A curve that goes on level where no example fell, rather than back to its starting 0."""
+    """A curve's weights, where each knot that no example reached takes its neighbours' level."""
     seen = evidence > 1e-3
     places = np.arange(len(weights))
     filled = weights.copy()

@@ -1,6 +1,6 @@
 """Fit the join scorer's network to logged decisions, by softmax against the dummy's 0."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +32,19 @@ class Choices(NamedTuple):
         return Choices(*(np.concatenate(pair) for pair in pairs))
 
 
+def mean_of(networks: Sequence[JoinScorer]) -> JoinScorer:
+    """One network, with all the units of several, whose score is the mean of theirs."""
+    units = [weight for network in networks for weight in network.second[:-1]]
+    constant = sum(network.second[-1] for network in networks)
+    return structs.replace(
+        networks[0],
+        low=rounded(np.min([network.low for network in networks], axis=0)),
+        high=rounded(np.max([network.high for network in networks], axis=0)),
+        first=tuple(unit for network in networks for unit in network.first),
+        second=rounded(np.array([*units, constant]) / len(networks)),
+    )
+
+
 def loss_gradients(
     layers: list[Array],
     inputs: Array,
@@ -41,7 +54,7 @@ def loss_gradients(
 ) -> tuple[float, list[Array]]:
     """The weighted mean of -log P(a best choice), and its gradients.
 
-    A decision also weighs what a wrong choice is now expected to lose, which counts as a constant.
+    Each decision is also weighted by the expected regret of a wrong choice, taken as a constant.
     `inputs` has a row for each true cell of `present`, and ends in a column of ones.
     """
     first, second, bias = layers

@@ -6,11 +6,10 @@ from typing import Any
 from msgspec import structs
 
 from l3m_fast.clusterer import cores
-from l3m_fast.history.history import History
+from l3m_fast.history.labelled import LabelledHistory
 from l3m_fast.history.reading import EncoderLike
-from l3m_fast.learn.corpus import Corpus, dated_states
+from l3m_fast.learn.corpus import Corpus
 from l3m_fast.learn.examples import Examples, checked_batch
-from l3m_fast.learn.join_tuning import PENALTIES, Scored
 from l3m_fast.learn.link_tuning import with_threshold
 from l3m_fast.learn.links import METHODS, LinkFit
 from l3m_fast.learn.training import (
@@ -22,6 +21,7 @@ from l3m_fast.learn.training import (
     starting_model,
     warn_of_unread,
 )
+from l3m_fast.learn.tuning import PENALTIES, Scored
 from l3m_fast.model import Model, kinds
 from l3m_fast.model.window import Window, WindowLike
 from l3m_fast.records import Chunk, Fields, chunks
@@ -89,21 +89,20 @@ class OnlineTrainer:
         batch = checked_batch(chunk, self._reader, self._rows)
         if self._fit is None:
             blank = self._start.untrained()
-            self._history = History(blank, Window.parse(blank.window), self._threads, labelled=True)
+            self._history = LabelledHistory(blank, self._threads)
             self._fit = LinkFit(self._history, blank, self._method, self._gamma, self._penalty)
         self._rows += len(chunk)
         rows = self._history.take(batch)
         self._fit.run_as_read(rows)
-        # Only decided items expire. With no links listed, each is decided as a singleton.
-        self._history.pipeline.decide(0, len(rows))
-        dated_states(self._history)
+        self._history.leave_alone()
+        self._history.entered()
 
     def model(self, dev: Any = None) -> Model:
         """The model so far; with `dev` items, its threshold is tuned and it is scored on them."""
         return self.tuned(None if dev is None else chunks(dev))
 
     def tuned(self, dev: Iterable[Chunk] | None) -> Model:
-        """The same, for dev items in a reader's chunks."""
+        """As `model`, for dev items in a reader's chunks."""
         if self._fit is None:
             raise ValueError("cannot train: there are no items")
         model = self._fit.model()

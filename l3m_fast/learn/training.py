@@ -11,13 +11,14 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from l3m_fast.clusterer import cores
-from l3m_fast.history.history import History
+from l3m_fast.history.labelled import LabelledHistory
 from l3m_fast.history.reading import EncoderLike, Reader
 from l3m_fast.learn.corpus import Corpus
 from l3m_fast.learn.examples import Examples, with_tables
-from l3m_fast.learn.join_tuning import Scored, Tuner
+from l3m_fast.learn.join_tuning import tuned_join
 from l3m_fast.learn.link_tuning import Search, steadied
 from l3m_fast.learn.links import METHODS
+from l3m_fast.learn.tuning import Job, Scored
 from l3m_fast.model import Model, kinds
 from l3m_fast.model.model import FORMAT, read_json
 from l3m_fast.model.window import Window, WindowLike
@@ -118,13 +119,11 @@ def train_examples(
     ):
         corpus = Corpus(start, held, threads)
         baseline = corpus.score(start)
-        tuner = Tuner(
-            start, whole, head, corpus, seed, threads, lambda share: bar.update(int(1000 * share))
-        )
+        job = Job(start, whole, head, held, corpus, seed, threads, lambda s: bar.update(1000 * s))
         if method == "join":
-            best = tuner.join(held, gamma, passes)
+            best = tuned_join(job, gamma, passes)
         else:
-            best = Search(method, gamma, passes, seed).best_of(tuner, held)
+            best = Search(method, gamma, passes, seed).finish(job)
             best = best if head is whole else steadied(best, whole, held, threads)
     if dev is not None and best.score < baseline and _serves(start, method, gamma):
         _log.warning("Training did not beat the starting model on dev, so its weights are kept.")
@@ -135,7 +134,7 @@ def train_examples(
 
 def _serves(start: Model, method: str, gamma: float | None) -> bool:
     """Whether the start is the kind of model asked for. Naming a link method asks for its rule."""
-    return gamma in (None, start.gamma) and (method == "join" or start.rule == METHODS[method][1])
+    return gamma in (None, start.gamma) and (method == "join" or start.rule == METHODS[method])
 
 
 def reported(best: Scored, method: str, place: str, start: Model, baseline: float) -> Model:
@@ -224,7 +223,7 @@ def starting_model(
     window: WindowLike | None,
     embed: EncoderLike | None,
 ) -> tuple[Model, Iterable[Chunk]]:
-    """The model to start from, settled by the first record, and the chunks again."""
+    """The model to start from, for text or vectors as the first record has; and the chunks."""
     rest = iter(items)
     first = next(rest, None)
     vectors = embed is not None or (first is not None and fields.first_kind(first) == "vector")
@@ -241,8 +240,8 @@ def starting_model(
 def labelled_reader(
     model: Model, fields: Fields, embed: EncoderLike | None, threads: int
 ) -> Reader:
-    """Reads what the model does, and the label."""
-    wants = History(model, Window(), 1, labelled=True).inputs.wants
+    """A reader of the model's fields and the label."""
+    wants = LabelledHistory(model, 1).inputs.wants
     if embed is not None and wants.vector is None:
         raise ValueError(f"the model {model.name!r} reads no vector, so it cannot use an encoder")
     return Reader(fields, wants, model.embed if embed is None else embed, threads)

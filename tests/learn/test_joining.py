@@ -43,12 +43,11 @@ def test_gains_are_the_change_in_b3_once_later_items_have_followed():
     ]
     model = random_join(0)
     corpus = Corpus(model, examples_of(model, items), 1)
-    corpus.core.block.keep_options = True
-    clusters = corpus.cluster(model)
-    options, labels = corpus.core.block.options.view(), corpus.labels.tolist()
+    clusters = corpus.history.cluster_again(model, log=True)
+    options, labels = corpus.history.core.block.options.view(), corpus.labels.tolist()
     expected = [naive_gain(labels, clusters, *option) for option in options[["arrival", "cluster"]]]
     assert min(expected) < -1 and max(expected) > 1
-    assert joining.gains(corpus, clusters) == pytest.approx(expected, nan_ok=True)
+    assert corpus.history.logged(corpus.labels).gains == pytest.approx(expected, nan_ok=True)
 
 
 def test_averaging_a_model_with_itself_changes_no_cluster():

@@ -48,7 +48,7 @@ def loss_and_gradient(corpus, model, method, gamma, nudge=0):
     gradient = np.zeros(len(fit.weights))
     for at in range(len(corpus)):
         steps = fit.state.steps
-        fit._run(np.array([at]), np.array([at + 1]))
+        fit.step_through(np.array([at]), np.array([at + 1]))
         gradient += fit.state.gradient.view() if fit.state.steps > steps else 0
     return fit.state.loss, gradient
 

@@ -1,10 +1,17 @@
-"""What the join scorer sees of each candidate cluster. Model files depend on this order."""
+"""Work out the join scorer's inputs for each candidate cluster. `named_inputs` defines them."""
 
 import math
 
 import numpy as np
 
 from l3m_fast.engine.decide.centroids import COUNT_BITS, gather
+from l3m_fast.engine.decide.named_inputs import (
+    cluster_inputs,
+    recent_inputs,
+    text_inputs,
+    vector_inputs,
+    write,
+)
 from l3m_fast.engine.plan import TABLE, TEXT_COSINE, VECTOR_COSINE, Plan
 from l3m_fast.engine.runtime.hashing import start_of
 from l3m_fast.engine.runtime.jit import kernel
@@ -14,38 +21,37 @@ from l3m_fast.engine.state.block import Scratch
 from l3m_fast.engine.state.stream import UNIT, Stream
 from l3m_fast.engine.vectors.vectors import background, whole_dot, whole_unit
 
-OF_CLUSTER = 10
-"""Features of any candidate. Then come each listed signal's, in the plan's order."""
-
-OF_TEXT, OF_VECTOR = 14, 11
-"""Further features of a cosine signal."""
-
-OF_RECENT = 2
-"""Further features of any other signal, if the model looks at recent members."""
-
 _SCALE = 1 / UNIT**2
 
 
 @kernel
-def _of_clusters(plan: Plan, stream: Stream, work: Scratch, i: int, worst: float) -> None:
-    candidates, out = work.candidates, work.features
+def _place(plan: Plan, work: Scratch, index: int, at: int) -> int:
+    """The address of a candidate's input number `at`."""
+    return work.features.address(index * plan.network.inputs + at)
+
+
+@kernel
+def _of_clusters(plan: Plan, stream: Stream, work: Scratch, i: int, worst: float) -> int:
+    candidates, inputs = work.candidates, cluster_inputs()
     live = stream.base + i - stream.items[i].first
     for index in range(len(candidates)):
-        candidate, at = candidates[index], index * plan.network.inputs
+        candidate = candidates[index]
         cluster = stream.clusters[candidate.slot]
         rival = (
             candidates[0].link if index else candidates[1].link if len(candidates) > 1 else worst
         )
-        out[at] = np.float32(candidate.link)
-        out[at + 1] = np.float32(candidate.link - rival)
-        out[at + 2] = np.float32(candidate.link - worst)
-        out[at + 3] = np.float32(candidate.mass)
-        out[at + 4] = np.float32(octaves(candidate.count))
-        out[at + 5] = np.float32(candidate.count / min(cluster.size, plan.shortlist))
-        out[at + 6] = np.float32(octaves(cluster.size))
-        out[at + 7] = np.float32(octaves(live))
-        out[at + 8] = np.float32(octaves((live + 8) / (stream.alive + 8)))
-        out[at + 9] = np.float32(octaves(stream.base + i - cluster.last))
+        inputs.link = candidate.link
+        inputs.link_lead = candidate.link - rival
+        inputs.link_height = candidate.link - worst
+        inputs.mass = candidate.mass
+        inputs.log_links = octaves(candidate.count)
+        inputs.listed_share = candidate.count / min(cluster.size, plan.shortlist)
+        inputs.log_size = octaves(cluster.size)
+        inputs.log_live = octaves(live)
+        inputs.log_mean_size = octaves((live + 8) / (stream.alive + 8))
+        inputs.log_idle = octaves(stream.base + i - cluster.last)
+        count = write(inputs, _place(plan, work, index, 0))
+    return count
 
 
 @kernel
@@ -55,10 +61,8 @@ def _cohesion(square: float, size: int) -> float:
 
 
 @kernel
-def _of_text(plan: Plan, stream: Stream, work: Scratch, i: int, channel: int, at: int) -> None:
-    """Besides the cosines: how much of the item the cluster covers, how much of the terms' use in
-    the whole stream is the cluster's, and how many of the members use them."""
-    text, focus, sums, out = stream.texts[channel], work.focus[channel], work.sums, work.features
+def _of_text(plan: Plan, stream: Stream, work: Scratch, i: int, channel: int, at: int) -> int:
+    text, focus, sums, inputs = stream.texts[channel], work.focus[channel], work.sums, text_inputs()
     focus_on(focus, stream, text, i)
     start, terms, rarities = start_of(text.ends, i), len(focus.terms), work.residual
     rarities.stretch(terms)
@@ -75,7 +79,7 @@ def _of_text(plan: Plan, stream: Stream, work: Scratch, i: int, channel: int, at
         for place in range(terms):
             weight, entry = int(focus.weights[place + 1]), sums[place + 1]
             total, count = entry >> COUNT_BITS, entry & (1 << COUNT_BITS) - 1
-            own = int(np.int32(np.float32(np.int32(count)) * rarities[place]))
+            own = int(np.int32(np.float32(np.int32(count)) * rarities[place]))  # in 1024ths
             product += weight * total
             top = weight * total if weight * total > top else top
             energy += (total >> 6) * (total >> 6)
@@ -86,29 +90,29 @@ def _of_text(plan: Plan, stream: Stream, work: Scratch, i: int, channel: int, at
             owned += weight * weight * own
             pure += weight * own * own
         square = (centroid.high * 2.0**40 + centroid.low) * _SCALE
-        out[at] = np.float32(product * _SCALE / math.sqrt(square) if square else 0)
-        out[at + 2] = np.float32(math.sqrt(product * _SCALE / size))
-        out[at + 3] = np.float32(_cohesion(square, size))
-        out[at + 4] = np.float32(covered * _SCALE)
-        out[at + 5] = np.float32(owned * (_SCALE / 1024))
-        out[at + 6] = np.float32(math.sqrt(used * _SCALE / size))
-        out[at + 7] = np.float32(shared * _SCALE)
-        out[at + 8] = np.float32(known * _SCALE)
-        out[at + 9] = np.float32(octaves(1 + terms))
-        out[at + 10] = np.float32(energy * (_SCALE * 4096) / square if square else 0)
-        out[at + 11] = np.float32(top / product if product else 0)
-        out[at + 12] = np.float32(octaves(1 + common))
-        out[at + 13] = np.float32(math.sqrt(pure / (UNIT * 1024**2)))
-        at += plan.network.inputs
+        inputs.cosine = product * _SCALE / math.sqrt(square) if square else 0
+        inputs.root_mean_cosine = math.sqrt(product * _SCALE / size)
+        inputs.cohesion = _cohesion(square, size)
+        inputs.covered = covered * _SCALE
+        inputs.owned = owned * (_SCALE / 1024)
+        inputs.root_used = math.sqrt(used * _SCALE / size)
+        inputs.shared = shared * _SCALE
+        inputs.known = known * _SCALE
+        inputs.log_terms = octaves(1 + terms)
+        inputs.centroid_covered = energy * (_SCALE * 4096) / square if square else 0
+        inputs.top_share = top / product if product else 0
+        inputs.log_common = octaves(1 + common)
+        inputs.exclusive = math.sqrt(pure / (UNIT * 1024**2))
+        written = write(inputs, _place(plan, work, index, at))
+    return written
 
 
 @kernel
-def _of_vector(plan: Plan, stream: Stream, work: Scratch, i: int, at: int) -> None:
-    """Cosines are also given above the background, with and without the candidate's own members."""
-    dense, out, level = stream.dense, work.features, background(plan, stream, i)
+def _of_vector(plan: Plan, stream: Stream, work: Scratch, i: int, at: int) -> int:
+    dense, inputs, level = stream.dense, vector_inputs(), background(plan, stream, i)
     live = stream.base + i - stream.items[i].first
     whole_unit(dense, plan.width, i, work.unit)
-    used = 0  # in few dimensions, a high cosine may be chance
+    used = 0
     for place in range(plan.width):
         used += work.unit[place] != 0
     for index in range(len(work.candidates)):
@@ -123,22 +127,34 @@ def _of_vector(plan: Plan, stream: Stream, work: Scratch, i: int, at: int) -> No
         others = live - size if plan.background else 0
         rest = min((dense.backgrounds[i] - product) / others, 0.99) if others else 0.0
         spread = max(square - level * size * size, 0.01)
-        out[at] = np.float32((product - level * size) / math.sqrt(spread * (1 - level)))
-        out[at + 2] = np.float32((mean - level) / (1 - level))
-        out[at + 3] = np.float32((cohesion - level) / (1 - level) if size > 1 else 0)
-        out[at + 4] = np.float32((mean - rest) / (1 - rest))
-        out[at + 5] = np.float32(octaves((1.02 - mean) / (1.02 - cohesion)) if size > 1 else 0)
-        out[at + 6] = np.float32(mean)
-        out[at + 7] = np.float32(level)
-        out[at + 8] = np.float32(rest)
-        out[at + 9] = np.float32(octaves(1 + min(others, 64)))
-        out[at + 10] = np.float32(octaves(1 + min(used, 256)))
-        at += plan.network.inputs
+        inputs.cosine = (product - level * size) / math.sqrt(spread * (1 - level))
+        inputs.mean_above_background = (mean - level) / (1 - level)
+        inputs.cohesion_above_background = (cohesion - level) / (1 - level) if size > 1 else 0
+        inputs.mean_above_rest = (mean - rest) / (1 - rest)
+        inputs.log_looseness = octaves((1.02 - mean) / (1.02 - cohesion)) if size > 1 else 0
+        inputs.mean, inputs.background, inputs.rest = mean, level, rest
+        inputs.log_others = octaves(1 + min(others, 64))
+        inputs.log_dimensions = octaves(1 + min(used, 256))
+        count = write(inputs, _place(plan, work, index, at))
+    return count
 
 
 @kernel
-def _margins(work: Scratch, at: int, stride: int) -> None:
-    """Follow a feature with its lead over the best other candidate's."""
+def _of_recent(plan: Plan, work: Scratch, start: int, at: int) -> int:
+    """`start` is where the signal's values begin in `work.pairs`."""
+    values, inputs = work.pairs.values, recent_inputs()
+    for index in range(len(work.candidates)):
+        first, stop, total = work.ends[index], work.ends[index + 1], 0.0
+        for pair in range(first, stop):
+            total += values[start + pair]
+        inputs.latest, inputs.recent_mean = values[start + first], total / (stop - first)
+        count = write(inputs, _place(plan, work, index, at))
+    return count
+
+
+@kernel
+def _cosine_leads(work: Scratch, at: int, stride: int) -> None:
+    """Fill in each `cosine_lead`, which follows the `cosine` that is input number `at`."""
     out = work.features
     for index in range(len(work.candidates)):
         rival = np.float32(0)
@@ -167,14 +183,17 @@ def _list_members(plan: Plan, stream: Stream, work: Scratch) -> None:
 
 @kernel
 def describe(plan: Plan, stream: Stream, work: Scratch, i: int, worst: float) -> None:
-    """Fill `work.features`, a row per candidate. `worst` is the least that a listed link needs."""
+    """Fill `work.features` with a row of inputs for each candidate, of which there must be one.
+
+    `worst` is the least that a link needed to reach the shortlist. Each `_of_` kernel writes one
+    record into every row, from input number `at` on, and returns the record's length.
+    """
     pairs, out, stride = work.pairs, work.features, plan.network.inputs
     count = len(work.candidates)
     out.stretch(count * stride)
-    _of_clusters(plan, stream, work, i, worst)
     _list_members(plan, stream, work)
     measure(plan, stream, work, i, len(plan.signals))
-    at, values = OF_CLUSTER, pairs.values
+    at, values = _of_clusters(plan, stream, work, i, worst), pairs.values
     for number in range(len(plan.signals)):
         signal, start = plan.signals[number], number * len(pairs.items)
         if not signal.listed:
@@ -187,16 +206,10 @@ def describe(plan: Plan, stream: Stream, work: Scratch, i: int, worst: float) ->
         at += 1
         if signal.kind == TEXT_COSINE or signal.kind == VECTOR_COSINE:
             if signal.kind == TEXT_COSINE:
-                _of_text(plan, stream, work, i, signal.left, at)
+                written = _of_text(plan, stream, work, i, signal.left, at)
             else:
-                _of_vector(plan, stream, work, i, at)
-            _margins(work, at, stride)
-            at += OF_TEXT if signal.kind == TEXT_COSINE else OF_VECTOR
+                written = _of_vector(plan, stream, work, i, at)
+            _cosine_leads(work, at, stride)
+            at += written
         elif plan.recent:
-            for index in range(count):
-                first, stop, total = work.ends[index], work.ends[index + 1], 0.0
-                for pair in range(first, stop):
-                    total += values[start + pair]
-                out[index * stride + at] = np.float32(values[start + first])
-                out[index * stride + at + 1] = np.float32(total / (stop - first))
-            at += OF_RECENT
+            at += _of_recent(plan, work, start, at)

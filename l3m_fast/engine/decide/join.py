@@ -1,4 +1,7 @@
-"""The join rule: the shortlist names candidate clusters, and a small network scores each."""
+"""The join rule: an item joins the candidate cluster that a small network scores highest.
+
+The candidates are the clusters of the links on the item's shortlist.
+"""
 
 import math
 from typing import Any
@@ -65,7 +68,10 @@ def _cluster_score(network: Network, work: Scratch, index: int) -> float:
 
 @kernel
 def _nominate(core: Core, stream: Stream, work: Scratch, index: int) -> float:
-    """List the clusters of the best links. Returns the least that a listed link needed."""
+    """Fill `work.candidates`, in the order of their best links.
+
+    Returns the least score that a link needed to reach the shortlist.
+    """
     plan, links, candidates, masses = core.plan, core.block.links, work.candidates, work.masses
     start, count = index * plan.shortlist, core.block.arrivals[index].links
     candidates.stretch(0)

@@ -3,11 +3,11 @@
 import math
 
 from l3m_fast.engine.plan import TEXT_COSINE, Plan
-from l3m_fast.engine.runtime.jit import Ints, entry, kernel
+from l3m_fast.engine.runtime.jit import entry, kernel
 from l3m_fast.engine.runtime.lowering import release
 from l3m_fast.engine.runtime.memory import Struct, Vec
 from l3m_fast.engine.scan.scan_rows import score_row, text_row
-from l3m_fast.engine.scan.score import is_placed, measure, refocus, score
+from l3m_fast.engine.scan.score import is_placed, measure, refocus
 from l3m_fast.engine.scan.shortlist import CHUNK
 from l3m_fast.engine.state.block import FRESH, Core, Scratch
 from l3m_fast.engine.state.stream import Stream
@@ -21,7 +21,7 @@ from l3m_fast.engine.train.losses import (
     total_of,
 )
 
-_NEGLIGIBLE = 1e-7
+NEGLIGIBLE = 1e-7
 """Links with less slope are left out of the gradient."""
 
 
@@ -45,7 +45,7 @@ class Descent(Struct):
 
 
 @kernel
-def _open(row: Row, size: int) -> None:
+def open_row(row: Row, size: int) -> None:
     row.scores.stretch(size + 1)
     row.right.stretch(size + 1)
     row.groups.stretch(size + 1)
@@ -67,7 +67,7 @@ def _mark(plan: Plan, stream: Stream, state: Descent, i: int) -> None:
 
 
 @kernel
-def _loss(state: Descent, weights: int) -> float:
+def take_loss(state: Descent, weights: int) -> float:
     """Add the dummy to the marked row, fill in the slopes, and clear the gradient."""
     row, size, links, mates = state.row, len(state.row.scores) - 1, 0, 0
     for at in range(size):
@@ -84,7 +84,7 @@ def _loss(state: Descent, weights: int) -> float:
 
 
 @kernel
-def _add_gradient(plan: Plan, stream: Stream, work: Scratch, state: Descent, i: int) -> None:
+def add_gradient(plan: Plan, stream: Stream, work: Scratch, state: Descent, i: int) -> None:
     """Add slope times phi for the links in `work.pairs`, whose slopes are in `work.floats`."""
     pairs, slopes, gradient = work.pairs, work.floats, state.gradient
     measure(plan, stream, work, i, plan.linked)
@@ -111,7 +111,7 @@ def _add_gradient(plan: Plan, stream: Stream, work: Scratch, state: Descent, i: 
 
 
 @kernel
-def _update(weights: Vec[float], state: Descent, stream: int, loss: float) -> None:
+def update_weights(weights: Vec[float], state: Descent, stream: int, loss: float) -> None:
     share = state.shares[stream] if len(state.shares) else 1.0
     state.loss += share * loss
     state.steps += 1
@@ -141,83 +141,25 @@ def descend(core: Core, state: Descent, start: int, stop: int) -> None:
         size = stream.base + i - stream.items[i].first
         if known and plan.signals[plan.lead].kind == TEXT_COSINE:
             text_row(plan, stream, work, i, block.scores, arrival.scores)
-        _open(row, size)
+        open_row(row, size)
         for at in range(size if known else 0):
             row.scores[at] = block.scores[arrival.scores + at]
         score_row(plan, stream, work, i, row.scores, 0, known)
         _mark(plan, stream, state, i)
-        loss = _loss(state, len(plan.weights))
+        loss = take_loss(state, len(plan.weights))
         work.pairs.items.stretch(0)
         work.floats.stretch(0)
         for at in range(size):
-            if abs(row.slopes[at]) > _NEGLIGIBLE:
+            if abs(row.slopes[at]) > NEGLIGIBLE:
                 work.pairs.items.append(i - size + at)
                 work.floats.append(row.slopes[at])
                 if known:
                     work.pairs.known.append(block.scores[arrival.scores + at])
                 if len(work.floats) == CHUNK:
-                    _add_gradient(plan, stream, work, state, i)
+                    add_gradient(plan, stream, work, state, i)
         if len(work.floats):
-            _add_gradient(plan, stream, work, state, i)
-        _update(plan.weights, state, arrival.stream, loss)
-
-
-@kernel
-def _score_reordered(plan: Plan, stream: Stream, work: Scratch, row: Row, order: Ints) -> None:
-    """Score the links of item `order[len(row.scores) - 1]` to those before it in `order`.
-
-    Each pair is scored from its originally later item, and only if it was inside that one's window.
-    """
-    size, pairs = len(row.scores) - 1, work.pairs
-    i = order[size]
-    pairs.items.stretch(1)
-    for at in range(size):
-        row.scores[at] = -math.inf
-        if stream.items[order[at]].first <= i < order[at]:
-            pairs.items[0] = i
-            score(plan, stream, work, order[at])
-            row.scores[at] = pairs.scores[0]
-    low = stream.items[i].first
-    row.slopes.stretch(i - low)  # borrowed, for the scores of its whole window
-    score_row(plan, stream, work, i, row.slopes, 0, False)
-    for at in range(size):
-        if low <= order[at] < i:
-            row.scores[at] = row.slopes[order[at] - low]
-    row.slopes.stretch(size + 1)
-
-
-@entry
-def descend_reordered(
-    core: Core, state: Descent, which: int, order: Ints, groups: Ints, start: int, stop: int
-) -> None:
-    """Take the steps from `start` to `stop` as if a stream's items had come in `order`.
-
-    Every pair keeps the features that it has in the stream's own order. `groups` has, for each
-    place in `order`, the first place with the same label. The stream was never compacted.
-    """
-    plan, stream, work, row = core.plan, core.streams[which], core.scratch[0], state.row
-    refocus(plan, work)
-    for size in range(start, stop):
-        i = order[size]
-        _open(row, size)
-        _score_reordered(plan, stream, work, row, order)
-        for at in range(size):
-            row.groups[at] = groups[at]
-            row.right[at] = row.scores[at] if groups[at] == groups[size] else -math.inf
-        loss = _loss(state, len(plan.weights))
-        work.pairs.items.stretch(0)
-        work.floats.stretch(0)
-        for at in range(size):
-            if order[at] < i and abs(row.slopes[at]) > _NEGLIGIBLE:
-                work.pairs.items.append(order[at])
-                work.floats.append(row.slopes[at])
-        _add_gradient(plan, stream, work, state, i)
-        for at in range(size):
-            if order[at] > i and abs(row.slopes[at]) > _NEGLIGIBLE:
-                work.pairs.items.append(i)
-                work.floats.append(row.slopes[at])
-                _add_gradient(plan, stream, work, state, order[at])
-        _update(plan.weights, state, which, loss)
+            add_gradient(plan, stream, work, state, i)
+        update_weights(plan.weights, state, arrival.stream, loss)
 
 
 @entry

@@ -1,21 +1,19 @@
-"""The join rule: its features against centroids summed afresh, and its guarantees."""
-
-import math
-from collections import Counter
+"""The join rule: its inputs against a naive twin, and its guarantees."""
 
 import numpy as np
 import pytest
 
 from l3m_fast import Clusterer
-from l3m_fast.engine.decide.features import OF_CLUSTER, OF_TEXT
-from l3m_fast.engine.state.stream import UNIT
+from l3m_fast.history.planning import input_names
 from tests import streams
+from tests.engine.decide import naive_inputs
 from tests.naive import Naive
 
 SIGNALS = [
     {"kind": "text", "weights": [7.0]},
     {"kind": "vector", "background": True, "weights": [2.0]},
     {"kind": "same", "field": "author", "weights": [0.3]},
+    {"kind": "gap", "field": "time", "weights": [-0.01 * knot for knot in range(27)]},
     {"kind": "text", "terms": "chars", "link": False},
 ]
 
@@ -23,53 +21,31 @@ SIGNALS = [
 def model_and_items(count, recent=0):
     rng = np.random.default_rng(0)
     links = streams.model_of(rng, SIGNALS, bias=-0.5)
-    return streams.joining(rng, links, recent=recent), streams.records(rng, count)
+    join = streams.joining(rng, links, recent=recent).to_dict()["join"]
+    first = np.array(join["first"]) / 10  # or all items might join one cluster
+    first[0, 0] = 0.3
+    return links.replace(rule="join", join=join | {"first": first}), streams.records(rng, count)
 
 
-@pytest.mark.parametrize("window", [None, 60, "12h"])
-def test_each_decision_is_that_of_a_naive_join(window):
-    model, items = model_and_items(260)
-    naive, feed, clusters, largest = (
-        Naive(model, items, window),
-        Clusterer(model, window=window),
-        [],
-        0,
-    )
-    words, vector = model.signals[:2]
-    block, first = feed._stages.history.core.block, np.array(model.join.first)
+@pytest.mark.parametrize(("window", "recent"), [(None, 0), (60, 3), ("12h", 0)])
+def test_each_input_and_decision_is_that_of_a_naive_join(window, recent):
+    model, items = model_and_items(150, recent)
+    naive, feed, clusters = Naive(model, items, window), Clusterer(model, window=window), []
+    history = feed._stages.history
+    block, names = history.core.block, input_names(model.signals, history.wiring.places, recent)
     block.keep_options = block.keep_features = True
     for i, item in enumerate(items):
-        answer = feed.add(item)
-        best_links = {}
-        for _, j in naive.shortlist(i, 8, -math.inf):
-            best_links.setdefault(clusters[j], j)
-        candidates = list(best_links.items())[:4]
-        assert block.options.view()["cluster"].tolist() == [cluster for cluster, _ in candidates]
-
-        features = block.features.view().reshape(len(candidates), first.shape[1] - 1)
-        for (cluster, _), row in zip(candidates, features, strict=True):
-            members = [j for j in range(naive.firsts[i], i) if clusters[j] == cluster]
-            largest = max(largest, len(members))
-            centroid = sum((Counter(naive.rows[words][j][0]) for j in members), Counter())
-            product = sum(w * centroid[t] for t, w in naive.rows[words][i][0].items()) / UNIT
-            cosine = product / (math.hypot(*centroid.values()) or 1)
-            assert row[OF_CLUSTER + 1] == pytest.approx(cosine, abs=1e-6)
-            mean, level = (
-                np.mean(naive.units[members] @ naive.units[i]),
-                naive.background(vector, i),
-            )
-            assert row[OF_CLUSTER + OF_TEXT + 4] == pytest.approx(
-                (mean - level) / (1 - level), abs=1e-5
-            )
-
-        hidden = np.maximum(np.clip(features, -50, 50) @ first[:, :-1].T + first[:, -1], 0)
-        scores = np.append(hidden @ model.join.second[:-1] + model.join.second[-1], 0)
-        assert answer.link == [*(j for _, j in candidates), None][scores.argmax()]
-        assert answer.probability == pytest.approx(
-            1 / np.exp(scores - scores.max()).sum(), abs=2e-3
-        )
+        answer, candidates = feed.add(item), naive_inputs.candidates_of(naive, i, clusters)
+        assert block.options.view()["cluster"].tolist() == [found[0] for found in candidates]
+        rows = block.features.view().reshape(len(candidates), len(names))
+        for (_, _, inputs), row in zip(candidates, rows.tolist(), strict=True):
+            assert dict(zip(names, row, strict=True)) == pytest.approx(inputs, abs=3e-3)
+        scores = np.append(naive_inputs.scored(model.join, rows), 0)
+        assert answer.link == [*(found[1] for found in candidates), None][scores.argmax()]
+        expected = 1 / np.exp(scores - scores.max()).sum()
+        assert answer.probability == pytest.approx(expected, abs=2e-3)
         clusters.append(answer.cluster)
-    assert largest >= 8, "no cluster grew large enough to get a table"
+    assert np.bincount(clusters).max() >= 8, "no cluster grew large enough to get a table"
 
 
 @pytest.mark.parametrize("window", [None, 150])
