@@ -19,12 +19,13 @@ def load_encoder(name_or_folder: str | os.PathLike[str], threads: int | None = N
 
     The model needs `tokenizer.json` and either an ONNX file or, for BERT models,
     `model.safetensors`. Its vectors are float32 of length 1, or zero for a blank text, and do not
-    depend on the other texts of the call or on `threads` (default: every core).
+    depend on the other texts of the call or on `threads` (default: every core). Its
+    `digest` is a hash of the model's files. A model that is cached loads without calling the hub.
     Raises ValueError for a model that cannot be found or run.
     """
     from l3m_fast.embed.model_files import ModelFiles
-    from l3m_fast.embed.runner import OnnxEncoder
+    from l3m_fast.embed.text_encoder import TextEncoder
 
     if threads is not None and threads < 1:
         raise ValueError(f"threads must be 1 or more, not {threads}")
-    return OnnxEncoder(ModelFiles.find(os.fspath(name_or_folder)), threads or os.cpu_count() or 1)
+    return TextEncoder(ModelFiles.find(os.fspath(name_or_folder)), threads or os.cpu_count() or 1)

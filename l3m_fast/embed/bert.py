@@ -54,7 +54,7 @@ class _Graph:
 
     def attention(self, x: str, name: str, heads: int, width: int) -> str:
         def by_head(part: str, order: list[int]) -> str:
-            shape = self.constant([1, -1, heads, width // heads], np.int64)
+            shape = self.constant([0, -1, heads, width // heads], np.int64)
             split = self.node("Reshape", self.dense(x, f"{name}.self.{part}"), shape)
             return self.node("Transpose", split, perm=order)
 
@@ -64,7 +64,7 @@ class _Graph:
         )
         mixed = self.node("MatMul", shares, by_head("value", [0, 2, 1, 3]))
         mixed = self.node("Transpose", mixed, perm=[0, 2, 1, 3])
-        return self.node("Reshape", mixed, self.constant([1, -1, width], np.int64))
+        return self.node("Reshape", mixed, self.constant([0, -1, width], np.int64))
 
     def output(self, x: str, skipped: str, name: str) -> str:
         return self.add_and_norm(self.dense(x, f"{name}.output.dense"), skipped, f"{name}.output")
@@ -94,10 +94,10 @@ def bert_graph(files: ModelFiles, weights: Path) -> bytes:
 
     make, kinds = graph.onnx.helper, graph.onnx.TensorProto
     inputs = [
-        make.make_tensor_value_info(name, kinds.INT64, [1, "tokens"])
+        make.make_tensor_value_info(name, kinds.INT64, ["texts", "tokens"])
         for name in ("input_ids", "position_ids")
     ]
-    output = make.make_tensor_value_info(x, kinds.FLOAT, [1, "tokens", width])
+    output = make.make_tensor_value_info(x, kinds.FLOAT, ["texts", "tokens", width])
     body = make.make_graph(graph.nodes, "bert", inputs, [output], graph.constants)
     model = make.make_model_gen_version(body, opset_imports=[make.make_opsetid("", 20)])
     return bytes(model.SerializeToString())

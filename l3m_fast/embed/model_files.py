@@ -1,5 +1,7 @@
 """Find a model's files, and read the settings that sentence-transformers keeps among them."""
 
+import contextlib
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,7 +37,7 @@ class ModelFiles:
 
     @classmethod
     def find(cls, name: str) -> "ModelFiles":
-        """The folder of that name, or else a download from the hub."""
+        """The folder of that name, or else the hub's model: from its cache, if it is there."""
         folder = Path(name).expanduser()
         return cls(name, folder if name and folder.is_dir() else _download(name))
 
@@ -55,6 +57,14 @@ class ModelFiles:
             return msgspec.json.decode(path.read_bytes(), type=shape) if path.exists() else shape()
         except msgspec.DecodeError as error:
             raise self.refusal(f"{name}: {error}") from error
+
+    def digest(self) -> str:
+        weights, whole = self.first_of(*WEIGHTS), hashlib.sha256()
+        for path in (weights, Path(f"{weights}_data"), *(self.folder / name for name in SETTINGS)):
+            if path.is_file():
+                with path.open("rb") as file:
+                    whole.update(hashlib.file_digest(file, "sha256").digest())
+        return whole.hexdigest()
 
     def max_tokens(self) -> int:
         stated = self.settings("sentence_bert_config.json").get("max_seq_length")
@@ -91,12 +101,18 @@ def _download(name: str) -> Path:
         def __init__(self, *args: Any, **options: Any) -> None:
             super().__init__(*args, **{**options, "delay": 2})
 
+    def fetch(weights: str, **options: Any) -> Path:
+        """Many models ship several formats, so ask for one at a time."""
+        wanted = [*SETTINGS, weights, f"{weights}_data"]
+        return Path(hub.snapshot_download(name, allow_patterns=wanted, **options))
+
+    for weights in WEIGHTS:
+        with contextlib.suppress(OSError, ValueError):
+            if _is_whole(folder := fetch(weights, local_files_only=True), weights):
+                return folder
     try:
-        # Many models ship several formats, so ask for one at a time.
         for weights in WEIGHTS:
-            wanted = [*SETTINGS, weights, f"{weights}_data"]
-            folder = Path(hub.snapshot_download(name, allow_patterns=wanted, tqdm_class=SlowOnly))
-            if (folder / weights).exists():
+            if ((folder := fetch(weights, tqdm_class=SlowOnly)) / weights).exists():
                 break
     except (OSError, ValueError) as error:
         reason = str(error).strip().partition("\n")[0]
@@ -104,3 +120,14 @@ def _download(name: str) -> Path:
             f"the embedding model {name!r} is not a folder, and the hub did not supply it: {reason}"
         ) from error
     return folder
+
+
+def _is_whole(snapshot: Path, weights: str) -> bool:
+    """Whether a cached model has all that we read.
+
+    The hub's client checks that, where it has kept the repository's list of files. Otherwise
+    `transformers` may have fetched the safetensors alone, without the pooling settings.
+    """
+    listed = (snapshot.parents[1] / "trees" / f"{snapshot.name}.json").exists()
+    pooling = [] if listed or weights.endswith(".onnx") else ["modules.json"]
+    return all((snapshot / name).exists() for name in (weights, "tokenizer.json", *pooling))

@@ -48,8 +48,28 @@ def test_texts_on_one_story_are_closest(encoder):
 
 def test_a_vector_depends_on_neither_batch_nor_threads(encoder, exported):
     texts = [*TEXTS, "long " * 2000, "half a pair \ud83d", TEXTS[0]]
+    random = np.random.default_rng(0)
+    words = " ".join(TEXTS).split()
+    texts += [" ".join(random.choice(words, random.integers(1, 6))) for _ in range(60)]
     serial = load_encoder(exported, threads=1)
     assert (encoder(texts) == np.vstack([serial([text]) for text in texts])).all()
+
+
+def test_a_cached_model_loads_without_calling_the_hub(exported, monkeypatch):
+    def refuse(*arguments, **options):
+        pytest.fail("the hub was called")
+
+    monkeypatch.setattr("httpx2.Client.send", refuse)
+    assert ModelFiles.find("Xenova/all-MiniLM-L6-v2").folder == exported
+
+
+def test_the_digest_follows_the_files_content_and_not_their_place(encoder, exported, tmp_path):
+    def digest(name, files):
+        return ModelFiles(name, altered(exported, tmp_path / name, files)).digest()
+
+    assert digest("copy", {}) == encoder.digest
+    assert digest("weights", {"onnx/model.onnx": "other"}) != encoder.digest
+    assert digest("pooling", {"1_Pooling/config.json": {"pooling_mode": "cls"}}) != encoder.digest
 
 
 def test_blank_texts_give_zero_vectors(encoder):
