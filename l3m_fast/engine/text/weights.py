@@ -33,9 +33,10 @@ def log_of(count: int) -> float:
 
 @kernel
 def forget(text: Terms, base: int, first: int) -> None:
-    """Take the items before serial `first` out of the counts."""
-    for at in range(start_of(text.ends, text.expired - base), start_of(text.ends, first - base)):
-        text.vocabulary[int(text.terms[at])].count -= np.int32(1)
+    """Make the counts cover the items from serial `first` on. It may lie either way of the last."""
+    old, new = start_of(text.ends, text.expired - base), start_of(text.ends, first - base)
+    for at in range(min(old, new), max(old, new)):
+        text.vocabulary[int(text.terms[at])].count += np.int32(1 if new < old else -1)
     text.expired = first
 
 
