@@ -23,6 +23,7 @@ from sklearn.utils import murmurhash3_32
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 FOLDED_WIDTH = 2048
+"""A sparse matrix with more columns is "folded": projected at random onto this many."""
 _COPIES = 8
 """How many folded columns share each sparse one, so that no single collision counts for much."""
 _ROWS = 1024
@@ -121,8 +122,10 @@ class StreamClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         X = validate_data(self, X, reset=first, accept_sparse="csr", dtype=floats)
         if first:
             self._folds = sparse.issparse(X) and X.shape[1] > FOLDED_WIDTH
-        dense = _folded if getattr(self, "_folds", False) else _dense
-        return (dense(X[start : start + _ROWS]) for start in range(0, X.shape[0], _ROWS))
+        parts = (X[start : start + _ROWS] for start in range(0, X.shape[0], _ROWS))
+        if getattr(self, "_folds", False):
+            return map(_folded, parts)
+        return (part.toarray() for part in parts) if sparse.issparse(X) else parts
 
 
 def _holds_records(X: Any) -> bool:
@@ -143,10 +146,6 @@ def _rows(items: Any) -> Iterator[Any]:
             yield from (dict(zip(chunk.columns, row, strict=True)) for row in cells)
         else:
             yield from chunk.rows
-
-
-def _dense(rows: Any) -> Any:
-    return rows.toarray() if sparse.issparse(rows) else rows
 
 
 def _folded(rows: Any) -> Any:

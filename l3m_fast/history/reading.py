@@ -1,4 +1,4 @@
-"""Raw records to a model's columns, with the text embedded on the way if there is an encoder."""
+"""Read records into a model's columns, and embed their text if there is an encoder."""
 
 import dataclasses
 import os

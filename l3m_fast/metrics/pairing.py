@@ -87,16 +87,16 @@ def read_answers(path: str, key: str | None) -> Rows:
 
 def pair(gold: Rows, answers: Rows) -> Paired:
     """Match items by key and id. Raises ValueError, with an example, if the ids differ."""
-    found = range(len(gold.ids)) if _in_step(gold, answers) else _by_name(gold, answers)
+    found = range(len(gold.ids)) if _line_by_line(gold, answers) else _by_name(gold, answers)
     # Clusters are numbered per key, so the answers' keys count even if the gold's were not read.
     own_keys, their_keys = any(gold.keys), any(answers.keys)
     paired = Paired([], [], [] if own_keys or their_keys else None)
-    echoes = _echoes(answers)
+    repeated = _repeated(answers)
     for row, at in enumerate(found):
         failed = at is None or at in answers.errors
         if row in gold.errors and not failed:
             raise gold.fault(row, gold.errors[row])
-        if gold.values[row] is None or at in echoes:
+        if gold.values[row] is None or at in repeated:
             continue
         cluster = None if at is None or failed else answers.values[at]
         paired.gold.append(gold.values[row])
@@ -106,14 +106,14 @@ def pair(gold: Rows, answers: Rows) -> Paired:
     return paired
 
 
-def _echoes(answers: Rows) -> set[int]:
-    """The repeats whose first answer is in this file too, rather than in an earlier run's."""
+def _repeated(answers: Rows) -> set[int]:
+    """The rows that repeat an answer of this file, and so must not be scored again."""
     names = list(zip(answers.keys, answers.ids, strict=True)) if answers.repeats else []
     first = {name: row for row, name in reversed(list(enumerate(names)))}
     return {row for row in answers.repeats if first[names[row]] != row}
 
 
-def _in_step(gold: Rows, answers: Rows) -> bool:
+def _line_by_line(gold: Rows, answers: Rows) -> bool:
     """Whether each line answers the same line of gold, as when `l3m cluster` read that file."""
     if len(gold.ids) != len(answers.ids):
         return False
@@ -191,7 +191,7 @@ def _gaps(column: list[Any]) -> list[int]:
 
 
 def _as_text(column: list[Any] | None, size: int) -> Column:
-    """Ids or keys as a trip through CSV leaves them: text, unpadded, less any formula guard."""
+    """Ids or keys as text, without padding or the apostrophe that guards a CSV cell."""
     return [
         None if value is None else unicodedata.normalize("NFC", str(value).lstrip("'").strip())
         for value in column or [None] * size

@@ -1,8 +1,8 @@
-"""Raw records, however they came, to the checked columns that a model reads."""
+"""Turn raw records from any source into the checked columns that a model reads."""
 
-from l3m_fast.records.batch import Batch, Wants
+from l3m_fast.records.batch import Batch, Id, Wants
 from l3m_fast.records.chunk import Chunk, chunks
 from l3m_fast.records.fields import Fields
 from l3m_fast.records.names import ROLES
 
-__all__ = ["ROLES", "Batch", "Chunk", "Fields", "Wants", "chunks"]
+__all__ = ["ROLES", "Batch", "Chunk", "Fields", "Id", "Wants", "chunks"]

@@ -31,4 +31,4 @@ class Batch:
     vectors: NDArray[np.float32] | None
     errors: dict[int, str]
     vectorless: Collection[int] = ()
-    """Rows whose zeros in `vectors` stand for no vector."""
+    """The rows that have no vector. They hold zeros in `vectors`."""

@@ -11,7 +11,8 @@ from l3m_fast.records import tables
 
 CHUNK_ROWS = 4096
 LONG_CHUNK_ROWS = 4 * CHUNK_ROWS
-"""Long chunks keep threads busy and a key's items together, but copy much of a wide array."""
+"""For texts and keyed streams, which cluster faster in long chunks. Vectors would take too much
+memory at this length."""
 
 
 @dataclass(slots=True)
@@ -28,11 +29,11 @@ class Chunk:
     errors: dict[int, str] = field(default_factory=dict)
     """Why a row could not be read. Such a row holds a placeholder."""
     cells: bool = False
-    """Whether the values are untyped CSV cells, which can only spell a null as a word."""
+    """Whether the values are CSV cells, in which a word such as NULL means a missing value."""
     progress: float | None = None
-    """The share of the whole input that ends with this chunk, where its size is known."""
+    """How much of the whole input has been read, from 0 to 1, if its size is known."""
     sources: Sequence[str] | None = None
-    """Each row's source, where they have several."""
+    """Each row's source, if the rows come from several."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())) if self.columns else self.rows)

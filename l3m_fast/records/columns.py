@@ -1,6 +1,5 @@
-"""Whole columns through the converters: at once when uniform, else value by value."""
+"""Convert a column: in one step if its values are all of one usual type, else value by value."""
 
-import math
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -14,12 +13,8 @@ Converter = Callable[[Any], Any]
 
 
 def absent(value: Any) -> bool:
-    """Whether a converted value leaves the role to the record's next field."""
-    return value is None or (type(value) is float and math.isnan(value)) or _empty(value)
-
-
-def _empty(value: Any) -> bool:
-    return type(value) is str and not value
+    """Whether a converted value is None, NaN or "", so that the role's next field is tried."""
+    return value is None or (type(value) in (float, str) and (value != value or value == ""))
 
 
 def unchanged(column: Column, convert: Converter) -> bool:

@@ -10,7 +10,7 @@ Column = list[Any] | NDArray[Any]
 
 
 def _library(value: Any) -> str | None:
-    """Which table library made `value`, or the class that it derives from."""
+    """The table library that defines the class of `value` or one of its bases, if any."""
     roots = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
     return next((name for name in ("pandas", "polars", "pyarrow") if name in roots), None)
 
@@ -74,8 +74,8 @@ def _from_polars(column: Any) -> Any:
 def _from_arrow(column: Any) -> Any:
     if hasattr(column, "chunks"):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    if hasattr(column, "storage"):
-        column = column.storage if hasattr(column.type, "shape") else column
+    if hasattr(column.type, "shape"):  # a tensor, which is stored as a list
+        column = column.storage
     kind = str(column.type)
     if kind.startswith(("timestamp", "string", "large_string")):
         return column.to_numpy(zero_copy_only=False)

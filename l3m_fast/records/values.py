@@ -1,4 +1,4 @@
-"""One raw value to the text, id or number that it stands for.
+"""Convert one raw value to a text, an id or a number.
 
 Each converter returns None (or NaN) for a missing value. For a bad one it raises a ValueError
 whose message continues the sentence "field 'x' ...".
@@ -73,7 +73,7 @@ def prose(value: Any) -> str | None:
 
 
 def word(value: Any) -> str | None:
-    """Any other string field, where a scalar stands for its text."""
+    """Any other string field. A number, date or boolean is turned into text."""
     if isinstance(value, str | bytes) or missing(value):
         return prose(value)
     if isinstance(value, bool | np.bool_):
@@ -112,7 +112,7 @@ def stream_key(value: Any) -> str | int | None:
 
 
 def _whole(value: Any) -> str | int:
-    """A data frame turns an integer column with a gap into floats: 7.0 is still 7."""
+    """7.0 as 7, since pandas turns integers with a gap into floats. Other floats as text."""
     if isinstance(value, int | np.integer) or (math.isfinite(value) and value == int(value)):
         return int(value)
     return str(value)

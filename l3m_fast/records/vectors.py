@@ -1,4 +1,4 @@
-"""Vectors of any numeric type and layout, to finite float32 rows."""
+"""Convert vectors of any numeric type and memory layout to rows of float32."""
 
 from typing import Any
 

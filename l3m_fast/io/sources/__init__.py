@@ -1,4 +1,4 @@
-"""Files and pipes, in the formats that feeds come in, to chunks of raw records."""
+"""Read files and pipes of any supported format as chunks of raw records."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator

@@ -1,11 +1,8 @@
 """Binary formats: NumPy's .npy and Parquet."""
 
 import math
-import shutil
-import tempfile
 import tokenize
 from collections.abc import Iterator
-from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -67,8 +64,7 @@ def _by_row(stream: Stream, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Ite
 def _by_column(stream: Stream, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Iterator[Any]:
     (count, width), size = shape, dtype.itemsize
     step = max(1, _CHUNK_BYTES // (width * size))
-    with ExitStack() as stack:
-        file = _seekable(stream, stack)
+    with stream.seekable() as file:
         origin = file.tell()
         if file.seek(0, 2) < origin + count * width * size:
             return
@@ -84,10 +80,8 @@ def read_parquet(stream: Stream) -> Iterator[Chunk]:
     arrow, parquet = require("pyarrow", "parquet"), require("pyarrow.parquet", "parquet")
     done = 0
     try:
-        with ExitStack() as stack:
-            file = parquet.ParquetFile(
-                _seekable(stream, stack), buffer_size=BLOCK, pre_buffer=False
-            )
+        with stream.seekable() as content:
+            file = parquet.ParquetFile(content, buffer_size=BLOCK, pre_buffer=False)
             for at in range(file.num_row_groups):
                 group = file.metadata.row_group(at)
                 row_bytes = group.total_byte_size // max(1, group.num_rows) + 1
@@ -101,17 +95,6 @@ def read_parquet(stream: Stream) -> Iterator[Chunk]:
                         done += len(chunk)
     except (arrow.ArrowException, OSError) as error:
         raise Damaged(f"not a whole Parquet file: {' '.join(str(error).split())}") from None
-
-
-def _seekable(stream: Stream, stack: ExitStack) -> Any:
-    """The input itself if it is a plain file, else a temporary copy of what is left of it."""
-    if stream.size is not None and stream.file is stream.raw:
-        return stream.file
-    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    with unzipping():
-        shutil.copyfileobj(stream.file, copy)
-    copy.seek(0)
-    return copy
 
 
 def _numbered(chunk: Chunk, done: int, total: int) -> Chunk:

@@ -1,4 +1,4 @@
-"""One input's bytes: opened, unzipped, and taken in blocks as they arrive."""
+"""Open an input, undo any gzip, and read its bytes in blocks as they arrive."""
 
 import codecs
 import errno
@@ -9,6 +9,7 @@ import re
 import select
 import stat
 import sys
+import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -54,7 +55,7 @@ class Stream:
         )
 
     def blocks(self, limit: int = BLOCK) -> Iterator[bytes]:
-        """The content in blocks. A pipe's block ends early where its backlog does."""
+        """The content in blocks. From a pipe, a block holds only what has already arrived."""
         while True:
             parts, size = [], 0
             try:
@@ -71,6 +72,17 @@ class Stream:
                 yield b"".join(parts)
             if not part:
                 return
+
+    @contextmanager
+    def seekable(self) -> Iterator[Any]:
+        """The input itself if it is a plain file, else a temporary copy of what is left of it."""
+        if self.size is not None and self.file is self.raw:
+            yield self.file
+            return
+        with tempfile.TemporaryFile() as copy:
+            copy.writelines(self.blocks())
+            copy.seek(0)
+            yield copy
 
     def _has_backlog(self) -> bool:
         try:

@@ -60,7 +60,11 @@ class _Candidate(NamedTuple):
     cells: list[str]
 
     def outranks(self, above: "_Candidate") -> bool:
-        """A row of data fills no more cells than its header, so only a title gives way."""
+        """Whether this line is the header, and the line `above` only a title over the table.
+
+        `known` counts the cells that name a role, and `filled` those that are not empty. A row of
+        data never fills more cells than its header.
+        """
         if self.filled > above.filled:
             return self.known > above.known or (above.filled == 1 and not above.known)
         return not above.known and self.known >= (1 if self.filled == above.filled else 2)
@@ -154,7 +158,8 @@ class _Table:
             return None
         try:
             run.isascii() or run.encode()
-            # Three times as fast as the csv module, but it lets broken quotes pass.
+            # A file is read 1.6 times as fast as with the csv module (0.6 against 1.0 µs a row of
+            # bench/readers.py). It lets broken quotes pass, hence the check above.
             table = np.loadtxt(lines, object, None, self.delimiter, quotechar='"', ndmin=2)
         except ValueError:
             return None

@@ -135,7 +135,8 @@ class _Scanner:
         except RecursionError:
             why = TOO_DEEP
         except ValueError as error:
-            # No token spans lines, and only a string is long: so more text cannot mend these.
+            # The record may only be incomplete so far. But no token spans lines, and only a string
+            # is long, so a fault before a line end or far from the end of the text is a true one.
             fault = getattr(error, "pos", at)
             early = len(text) - fault > 100 and not str(error).startswith("Unterminated")
             if last or early or text.find("\n", fault) >= 0:

@@ -26,7 +26,8 @@ def read_json_lines(stream: Stream) -> Iterator[Chunk]:
     blocks = chain([first], blocks)
     if _DOCUMENT.match(first):
         return json_document.read_json(stream, blocks)
-    return _read(stream, blocks, _all_json, _json)
+    # Decoder.decode_lines would join a cut-off line to the next, and split a doubled one.
+    return _read(stream, blocks, lambda run: _all_decoded(run.split(b"\n")), _json)
 
 
 def read_plain_lines(stream: Stream) -> Iterator[Chunk]:
@@ -88,11 +89,6 @@ def _one_by_one(stream: Stream, run: bytes, first: int, parse: Callable[[str], A
             rows.append({})
         numbers.append(number)
     return Chunk(rows, lines=numbers, errors=errors)
-
-
-def _all_json(run: bytes) -> list[Any] | None:
-    # Decoder.decode_lines would join a cut-off line to the next, and split a doubled one.
-    return _all_decoded(run.split(b"\n"))
 
 
 def _all_decoded(lines: list[bytes]) -> list[Any] | None:
