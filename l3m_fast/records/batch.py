@@ -1,7 +1,7 @@
 """What a model asks of records, and the columns that it gets."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,8 @@ class Wants:
     numbers: tuple[str, ...] = ()
     vector: str | None = None
     content: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()
+    """String roles that are only to be stored. A bad or empty value is None, and no error."""
 
 
 @dataclass
@@ -32,3 +34,6 @@ class Batch:
     errors: dict[int, str]
     vectorless: Collection[int] = ()
     """The rows that have no vector. They hold zeros in `vectors`."""
+    parents: list[Id | None] | None = None
+    """The id of the item that each row answers, or the name of its thread."""
+    kept: list[list[str | None] | None] = field(default_factory=list)

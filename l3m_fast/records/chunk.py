@@ -1,6 +1,6 @@
 """Blocks of raw input rows, and how Python objects are cut into them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set, Sized
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
@@ -34,6 +34,10 @@ class Chunk:
     """How much of the whole input has been read, from 0 to 1, if its size is known."""
     sources: Sequence[str] | None = None
     """Each row's source, if the rows come from several."""
+    given: dict[str, Any] = field(default_factory=dict)
+    """Columns that came beside the rows, by role. They stand in for the rows' own fields."""
+    genre: str | None = None
+    """What the reader knows the input to be, such as "logs" or "chat"."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())) if self.columns else self.rows)
@@ -51,32 +55,76 @@ class Chunk:
             columns=self.columns and {name: c[start:stop] for name, c in self.columns.items()},
             lines=None if self.lines is None else self.lines[start:stop],
             sources=self.sources and self.sources[start:stop],
+            given={role: column[start:stop] for role, column in self.given.items()},
             errors={row - start: why for row, why in self.errors.items() if start <= row < stop},
         )
 
 
-def chunks(items: Any, size: int = CHUNK_ROWS) -> Iterator[Chunk]:
-    """Cut an iterable, a 2-D array, or a pandas, Polars or Arrow table or series into chunks."""
+def chunks(
+    items: Any, size: int = CHUNK_ROWS, *, ids: Any = None, times: Any = None
+) -> Iterator[Chunk]:
+    """Cut an iterable, a 2-D array, or a pandas, Polars or Arrow table or series into chunks.
+
+    `ids` and `times`, if given, have a value for each item.
+    """
+    named = {"id": ids, "time": times}
+    given = {role: _beside(role, column) for role, column in named.items() if column is not None}
+    if isinstance(items, Sized):
+        _check_lengths(given, len(items))
+    done = 0
+    for chunk in _cut(items, size):
+        chunk.given = {role: column[done : done + len(chunk)] for role, column in given.items()}
+        done += len(chunk)
+        _check_lengths(given, done, at_least=True)
+        yield chunk
+    _check_lengths(given, done)
+
+
+def _beside(role: str, column: Any) -> tables.Column:
+    if isinstance(column, str | bytes | Mapping | Set) or not isinstance(column, Iterable):
+        raise ValueError(f"{role}s must be a list or an array, not {type(column).__name__}")
+    return tables.values(column if hasattr(column, "__array__") else list(column))
+
+
+def _check_lengths(given: dict[str, Any], items: int, at_least: bool = False) -> None:
+    for role, column in given.items():
+        if len(column) < items or (len(column) > items and not at_least):
+            count = f"{'at least ' * at_least}{items:,}"
+            raise ValueError(f"there are {len(column):,} {role}s for {count} items")
+
+
+def _cut(items: Any, size: int) -> Iterator[Chunk]:
     if isinstance(items, str | bytes | Mapping):
         raise ValueError(
             f"expected many items, not one {type(items).__name__}: put it in a list, or use add()"
         )
     if hasattr(items, "read_next_batch"):
         for batch in items:
-            yield from chunks(batch, size)
+            yield from _cut(batch, size)
     elif (whole := _whole(items)) is not None:
         for start in range(0, len(whole), size):
             yield whole.slice(start, start + size)
     elif isinstance(items, Iterable):
-        stream = iter(items)
-        # A generator may fill the same dict or array again for each item.
-        while rows := [
-            item.copy() if type(item) in (dict, np.ndarray, list) else item
-            for item in islice(stream, size)
-        ]:
-            yield Chunk(rows)
+        yield from _lazily(iter(items), size)
     else:
         raise ValueError(f"expected an iterable, an array or a table, not {type(items).__name__}")
+
+
+def _lazily(items: Iterator[Any], size: int) -> Iterator[Chunk]:
+    """If `items` raises, the rows already taken from it still come first."""
+    while True:
+        rows = []
+        try:
+            for item in islice(items, size):
+                # A generator may fill the same dict or array again for each item.
+                rows.append(item.copy() if type(item) in (dict, np.ndarray, list) else item)
+        except Exception:
+            if rows:
+                yield Chunk(rows)
+            raise
+        if not rows:
+            return
+        yield Chunk(rows)
 
 
 def _whole(items: Any) -> Chunk | None:

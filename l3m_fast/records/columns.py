@@ -30,6 +30,8 @@ def unchanged(column: Column, convert: Converter) -> bool:
     joined = "".join(column if kinds == {str} else filter(None, column))
     if len(joined) > values.MAX_RECORD:
         return False
+    if convert is values.prose and ("<" in joined or ("&" in joined and ";" in joined)):
+        return False
     return joined.isascii() or (
         convert is not values.stream_key and values.encodable(joined) is joined
     )
@@ -59,6 +61,19 @@ def each(column: Column, convert: Converter) -> tuple[list[Any], dict[int, str]]
             converted.append(None)
             errors[row] = str(error)
     return converted, errors
+
+
+def filled(column: Column | None, size: int, rows: list[int], more: Column) -> list[Any]:
+    """A copy of `column`, or of `size` Nones, with the values of `more` at `rows`."""
+    merged = [None] * size if column is None else _as_list(column)
+    for row, value in zip(rows, _as_list(more), strict=True):
+        if value is not None:
+            merged[row] = value
+    return merged
+
+
+def _as_list(column: Column) -> list[Any]:
+    return column.tolist() if isinstance(column, np.ndarray) and column.ndim == 1 else list(column)
 
 
 def gaps(column: Column) -> list[int]:

@@ -1,58 +1,37 @@
 """Find, check and convert the fields that a model reads."""
 
 import math
-from collections.abc import Callable, Collection, Mapping
-from typing import Any, Literal, NamedTuple
+import warnings
+from collections.abc import Collection, Mapping
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from l3m_fast.records import columns, times, values, vectors
+from l3m_fast.records import columns, slots, times, values, vectors
 from l3m_fast.records.batch import Batch, Id, Wants
 from l3m_fast.records.chunk import Chunk
-from l3m_fast.records.columns import Converter, absent
-from l3m_fast.records.names import Path, fold, follow, paths
+from l3m_fast.records.columns import absent
+from l3m_fast.records.names import Layout, follow
+from l3m_fast.records.slots import Reading, Slot
 from l3m_fast.records.tables import Column
 from l3m_fast.records.view import View, as_record
 
 Record = tuple[Id | None, Id | None, list[str | None], list[float], NDArray[np.float32] | None]
 
-# A slot's index, where its value lies, its converter, is it a fallback, is it a string, its day.
-_Step = tuple[int, str, Path, Converter, bool, bool, str | None]
-
-_MAX_LAYOUTS = 256
+_ID, _KEY, _PARENT, _FIRST_STRING = range(4)
+_MAX_LAYOUTS = 1024
 _MAX_LISTED = 20
-_STRINGS = {
-    "title": values.prose,
-    "text": values.prose,
-    "author": values.party,
-    "source": values.party,
-}
-
-
-class _Slot(NamedTuple):
-    """One wanted field. `uniform` converts a whole column, or returns None if it cannot."""
-
-    name: str
-    convert: Converter
-    uniform: Callable[[Any], Column | None]
-
-
-def _string_slot(name: str, convert: Converter) -> _Slot:
-    return _Slot(name, convert, lambda raw: raw if columns.unchanged(raw, convert) else None)
-
-
-def _day_field(slot: _Slot, path: Path, names: Collection[Any]) -> str | None:
-    """The field with the date, where `path` may hold just a time of day."""
-    days = paths("date", names, {}) if slot.uniform is times.uniform_seconds else []
-    return days[0][0] if days and fold(path[-1]) == "time" else None
+_LOOKED_AT = 256
+"""How many records of the first chunk may settle whether a stream is of texts or of vectors."""
+_TEXTS = ("title", "text")
 
 
 class Fields:
     """Reads records for one stream.
 
     `mapping` sends a role to a field name or dotted path, or to "" to leave the role unread.
-    `date_order` is "dmy" or "mdy", for dates such as 03/04/2026.
+    `date_order` is "dmy", "mdy" or "ymd", for dates such as 03/04/26.
     """
 
     def __init__(
@@ -67,52 +46,83 @@ class Fields:
         if key is not None and not (isinstance(key, str) and key):
             raise ValueError(f"key must be a field name, not {key!r}")
         if date_order not in (None, *times.DATE_ORDERS):
-            raise ValueError(f"date_order must be 'dmy' or 'mdy', not {date_order!r}")
+            raise ValueError(f"date_order must be 'dmy', 'mdy' or 'ymd', not {date_order!r}")
         self.key = key
         self.date_order = date_order
+        self.times = times.TimeReader(date_order)
         self.width: int | None = None
         self.used: dict[str, list[str]] = {}
+        self.warns_of_vectors = False
+        """The model was picked for want of vectors, so warn once if a later record has one."""
         self._wants: Wants | None = None
-        self._layouts: dict[tuple[Any, ...], list[_Step]] = {}
+        self._layouts: dict[tuple[Any, ...], Layout] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out what `_prepare` builds, so that a copy can go to a worker."""
         public = {name: value for name, value in vars(self).items() if name[0] != "_"}
         return public | {"_wants": None, "_layouts": {}}
 
+    def layout(self, names: tuple[Any, ...]) -> Layout:
+        """Where records with these field names hold each role."""
+        if names not in self._layouts:
+            if len(self._layouts) >= _MAX_LAYOUTS:
+                self._layouts.clear()
+            self._layouts[names] = Layout(names, self.mapping, self.key)
+        return self._layouts[names]
+
+    def layout_of(self, record: dict[Any, Any]) -> Layout:
+        """The layout of one record, with any fields that it holds further down."""
+        layout = self.layout(tuple(record))
+        return self.layout(tuple(layout.flattened(record))) if layout.may_nest else layout
+
+    def genre(self, chunk: Chunk) -> str | None:
+        """What the input says it is: "logs", "chat", "tickets", "mail" or None."""
+        view = View(chunk.slice(0, _LOOKED_AT), self.layout, "text", "vector")
+        layouts = map(view.layout_in, range(view.size))
+        first = next((layout for layout in layouts if layout.has(*_TEXTS)), None)
+        return (first and first.genre()) or chunk.genre
+
     def first_kind(self, chunk: Chunk) -> Literal["vector", "text"] | None:
-        """What the first good record holds, or None if there is no good record."""
-        if len(chunk) > 1 and (kind := self.first_kind(chunk.slice(0, 1))):
-            return kind
+        """Whether a stream that starts with `chunk` holds vectors or texts. None if all are bad.
+
+        It holds vectors if its first good record has one. It also does if that record only
+        lacks what most of the next ones have, as when one text could not be embedded.
+        """
         probe = Fields(self.mapping, self.key)
         probe.width = self.width
-        texts = ("title", "text")
-        either = probe.batch(chunk, Wants(vector="vector"))
-        as_text = probe.batch(chunk, Wants(texts, content=texts))
-        for row in range(len(chunk)):
-            if row not in either.errors:
-                if row not in either.vectorless:
-                    return "vector"
-                if row not in as_text.errors:
-                    return "text"
+        for start in range(0, len(chunk), _LOOKED_AT):
+            part = chunk.slice(start, start + _LOOKED_AT)
+            either = probe.batch(part, Wants(vector="vector"))
+            as_text = probe.batch(part, Wants(_TEXTS, content=_TEXTS))
+            has_vector = [
+                row not in either.vectorless
+                for row in range(len(part))
+                if row not in either.errors
+                and (row not in either.vectorless or row not in as_text.errors)
+            ]
+            if has_vector:
+                most = sum(has_vector) >= max(1, (len(has_vector) - 1) / 2)
+                return "vector" if has_vector[0] or most else "text"
         return None
 
     def batch(self, chunk: Chunk, wants: Wants) -> Batch:
         """The wanted fields of every row of `chunk`, and what is wrong with the bad rows."""
         self._prepare(wants)
-        view = View(chunk, *self._bare)
+        view = View(chunk, self.layout, *self._bare)
         found: list[Any] = [self._read(view, slot) for slot in self._slots]
-        ids, keys, strings = found[0], found[1], found[self._strings]
+        keys, strings = found[_KEY], found[self._strings]
+        if self.warns_of_vectors:
+            self._warn_of_vectors(view)
 
         if self.key is not None and (keys is None or None in keys):
             keys = keys or [None] * view.size
             for row in columns.gaps(keys):
                 view.errors.setdefault(row, _lacks(f"key {self.key!r}", view.names_in(row)))
             keys = ["" if key is None else key for key in keys]
-        self._require_content(view, wants, [found[at] for at in self._content])
+        if chunk.genre != "chat" or wants.vector:  # a message may be just a photo
+            self._require_content(view, wants, [found[at] for at in self._content])
         for at in self._categories:
-            if (column := strings[at - 2]) and "" in column:
-                strings[at - 2] = [text or None for text in column]
+            strings[at - _FIRST_STRING] = _without_empty(found[at])
 
         numbers = np.full((view.size, len(wants.numbers)), np.nan)
         for at, column in enumerate(found[self._numbers]):
@@ -122,13 +132,15 @@ class Fields:
         matrix, vectorless = self._matrix(view, found[-1])
         return Batch(
             view.size,
-            _unless_all_none(ids),
+            _unless_all_none(found[_ID]),
             keys,
             [_unless_all_none(column) for column in strings],
             numbers,
             matrix,
             dict(sorted(view.errors.items())),
             vectorless,
+            _unless_all_none(found[_PARENT]),
+            [self._kept(view, slot, wants, strings) for slot in self._kept_slots],
         )
 
     def one(self, item: Any, wants: Wants) -> Record:
@@ -136,29 +148,37 @@ class Fields:
         if wants is not self._wants:
             self._prepare(wants)
         record = item if type(item) is dict else as_record(item, *self._bare)
-        layout = self._layouts.get(tuple(record)) or self._layout(tuple(record))
+        layout = self._layouts.get(names := tuple(record)) or self.layout(names)
+        flat = layout.flattened(record) if layout.may_nest else record
+        if flat is not record:
+            layout = self.layout(tuple(flat))
         found = self._blank.copy()
-        try:
-            for at, name, steps, convert, is_fallback, is_string, day in layout:
-                if is_fallback and not absent(found[at]):
-                    continue
-                value = follow(record[name], steps) if steps else record[name]
-                if day is not None:
-                    value = times.on_day(value, record[day])
-                # Plain ASCII, the usual case, needs no call.
-                if (
-                    is_string and type(value) is str and value.isascii() and 0 < len(value) < 4096
-                ) or (value is not None and (value := convert(value)) is not None):
+        for at, name, steps, convert, is_fallback, is_string, reading in self._steps.get(
+            layout
+        ) or self._lay_out_steps(layout):
+            if is_fallback and not absent(found[at]):
+                continue
+            value = follow(flat[name], steps) if steps else flat[name]
+            # Short, plain ASCII is the usual case, and needs no call.
+            if is_string and type(value) is str and value.isascii() and 0 < len(value) < 4096:
+                if "<" not in value and "&" not in value:
                     found[at] = value
-        except ValueError:
-            raise self._error(record, wants) from None
+                    continue
+            elif reading.day is not None:
+                value = times.OnDay(value, follow(flat, reading.day))
+            try:
+                if value is not None and (value := convert(value)) is not None:
+                    found[at] = value
+            except ValueError:
+                if not reading.guess:
+                    raise self._error(record, wants) from None
         for at in self._content:
             if found[at] is not None:
                 break
         else:
             if self._content:
                 raise self._error(record, wants)
-        if found[1] is None and self.key is not None:
+        if found[_KEY] is None and self.key is not None:
             raise self._error(record, wants)
         for at in self._categories:
             found[at] = found[at] or None
@@ -167,88 +187,108 @@ class Fields:
             if self.width not in (None, len(vector)) or 0 in np.isfinite(vector).tobytes():
                 raise self._error(record, wants)
             self.width = len(vector)
-        return found[0], found[1], found[self._strings], found[self._numbers], vector
+        return found[_ID], found[_KEY], found[self._strings], found[self._numbers], vector
 
     def _error(self, record: dict[Any, Any], wants: Wants) -> ValueError:
         return ValueError(self.batch(Chunk([record]), wants).errors[0])
 
     def _prepare(self, wants: Wants) -> None:
-        """Lay out the slots: id, key, the strings, the numbers, the vector."""
+        """Lay out the slots: id, key, parent, the strings, the numbers, the vector."""
         if wants == self._wants:
             self._wants = wants
             return
-        time = _Slot("time", lambda raw: times.seconds(raw, self.date_order), times.uniform_seconds)
+        time, self._dated = (slots.time_slot(self.times, dated) for dated in (False, True))
         self._slots = [
-            _string_slot("id", values.identifier),
-            _string_slot(self.key or "", values.stream_key),
-            *(_string_slot(name, _STRINGS.get(name, values.word)) for name in wants.strings),
-            *(
-                time if name == "time" else _Slot(name, values.number, columns.uniform_numbers)
-                for name in wants.numbers
-            ),
-            _Slot(wants.vector or "", vectors.vector, vectors.uniform_matrix),
+            slots.string_slot("id", values.identifier),
+            slots.string_slot(self.key or "", values.stream_key),
+            slots.PARENT,
+            *map(slots.string_slot, wants.strings),
+            *(time if name == "time" else slots.number_slot(name) for name in wants.numbers),
+            slots.vector_slot(wants.vector or ""),
         ]
-        self._strings = slice(2, 2 + len(wants.strings))
+        self._kept_slots = list(map(slots.string_slot, wants.kept))
+        self._strings = slice(_FIRST_STRING, _FIRST_STRING + len(wants.strings))
         self._numbers = slice(self._strings.stop, -1)
         self._blank: list[Any] = [None] * len(self._slots)
         self._blank[self._numbers] = [math.nan] * len(wants.numbers)
-        named = [*enumerate(wants.strings, 2), (-1, wants.vector)]
+        named = [*enumerate(wants.strings, _FIRST_STRING), (-1, wants.vector)]
         self._content = [at for at, name in named if name in wants.content]
         # An empty author or label is no value, or all that lack one would agree.
-        prose = (*wants.content, "title", "text")
-        self._categories = [at for at, name in named[:-1] if name not in prose]
+        self._categories = [at for at, name in named[:-1] if name not in (*wants.content, *_TEXTS)]
         self._bare = [self.mapping.get(role) or role for role in ("text", wants.vector or "vector")]
-        self._layouts.clear()
+        self._steps: dict[Layout, list[tuple[Any, ...]]] = {}
+        self._readings: dict[tuple[Layout, Slot], list[Reading]] = {}
         self._wants = wants
 
-    def _layout(self, names: tuple[Any, ...]) -> list[_Step]:
-        """Where records with these field names hold each slot's value, best first."""
-        layout = []
-        for at, slot in enumerate(self._slots):
-            for rank, path in enumerate(paths(slot.name, names, self.mapping)):
-                is_string, day = at < self._strings.stop, _day_field(slot, path, names)
-                layout.append((at, path[0], path[1:], slot.convert, rank > 0, is_string, day))
-                if not rank:
-                    self._note(slot.name, path)
-        if len(self._layouts) >= _MAX_LAYOUTS:
-            self._layouts.clear()
-        self._layouts[names] = layout
-        return layout
+    def _readings_of(self, layout: Layout, slot: Slot) -> list[Reading]:
+        if (found := self._readings.get((layout, slot))) is None:
+            if len(self._readings) >= _MAX_LAYOUTS * len(self._slots):
+                self._readings.clear()
+                self._steps.clear()
+            found = self._readings[layout, slot] = slots.readings(slot, layout, self._dated)
+        return found
 
-    def _note(self, role: str, path: Path) -> None:
+    def _lay_out_steps(self, layout: Layout) -> list[tuple[Any, ...]]:
+        """Every slot's readings in one flat list, which `one` unpacks with no look-up."""
+        steps = []
+        for at, slot in enumerate(self._slots):
+            for rank, reading in enumerate(self._readings_of(layout, slot)):
+                name, *inner = reading.path
+                is_string = at < self._strings.stop and at != _PARENT and reading.slot is slot
+                steps.append((at, name, inner, reading.slot.convert, rank > 0, is_string, reading))
+                if not rank:
+                    self.note(slot.name, ".".join(reading.path))
+        if self.warns_of_vectors and layout.has("vector"):
+            self._warn_of_vectors(None)
+        self._steps[layout] = steps
+        return steps
+
+    def note(self, role: str, name: str) -> None:
+        """Record in `used` that a field was read for a role."""
         seen = self.used.setdefault(role, [])
-        if (name := ".".join(path)) not in seen and len(seen) < _MAX_LISTED:
+        if name not in seen and len(seen) < _MAX_LISTED:
             seen.append(name)
 
-    def _read(self, view: View, slot: _Slot) -> Column | None:
+    def _read(self, view: View, slot: Slot, only_kept: bool = False) -> Column | None:
         """Each row's value for `slot`, from the best of its fields that has one."""
+        if slot.name in view.given:
+            return _converted(view, Reading((f"{slot.name}s",), slot), view.given[slot.name], None)
         merged: Column | None = None
-        for path in paths(slot.name, view.names, self.mapping):
-            rows = range(view.size) if merged is None else columns.gaps(merged)
-            if not rows:
-                break
-            raw = view.column(path)
-            if isinstance(raw, list) and (day := _day_field(slot, path, view.names)):
-                raw = list(map(times.on_day, raw, view.column((day,))))
+        for reading, rows in view.choices(lambda layout: self._readings_of(layout, slot)):
             if merged is not None:
+                gaps = columns.gaps(merged)
+                if not (rows := gaps if rows is None else sorted(set(gaps).intersection(rows))):
+                    continue
+            raw = view.column(reading.path)
+            if reading.day is not None:
+                raw = times.on_days(raw, view.column(reading.day))
+            if rows is not None:
                 raw = [raw[row] for row in rows]
-            column = slot.uniform(raw)
-            if column is None:
-                column, errors = columns.each(raw, slot.convert)
-                for at, why in errors.items():
-                    view.errors.setdefault(rows[at], f"field {'.'.join(path)!r} {why}")
-            if not all(map(absent, column)):
-                self._note(slot.name, path)
-            if merged is None:
-                merged = column
-                continue
-            merged = merged.tolist() if isinstance(merged, np.ndarray) else merged.copy()
-            if isinstance(column, np.ndarray) and column.ndim == 1:
-                column = column.tolist()
-            for row, value in zip(rows, column, strict=True):
-                if value is not None:
-                    merged[row] = value
+            column = _converted(
+                view, reading._replace(guess=True) if only_kept else reading, raw, rows
+            )
+            if not all(map(absent, column)) and (not only_kept or slot.name in self.mapping):
+                self.note(slot.name, ".".join(reading.path))
+            merged = column if rows is None else columns.filled(merged, view.size, rows, column)
         return merged
+
+    def _kept(self, view: View, slot: Slot, wants: Wants, strings: list[Any]) -> list[Any] | None:
+        if slot.name in wants.strings:
+            return _unless_all_none(strings[wants.strings.index(slot.name)])
+        return _unless_all_none(_without_empty(self._read(view, slot, only_kept=True)))
+
+    def _warn_of_vectors(self, view: View | None) -> None:
+        if view is not None:
+            choices = view.choices(lambda layout: layout.places("vector"))
+            cells = (cell for place, _ in choices for cell in view.column(place.path))
+            if all(values.missing(cell) or absent(cell) for cell in cells):
+                return
+        self.warns_of_vectors = False
+        warnings.warn(
+            "some records have vectors, which go unread: the first records had none, so the stream "
+            "is clustered by its text. The model `vectors` reads them.",
+            stacklevel=2,
+        )
 
     def _require_content(self, view: View, wants: Wants, content: list[Column | None]) -> None:
         rows: Collection[int] = range(view.size) if content else ()
@@ -292,13 +332,28 @@ class Fields:
             else:
                 good[row], self.width = vector, len(vector)
                 continue
-            name = paths(self._slots[-1].name, view.names_in(row), self.mapping)[0]
+            name = view.layout_in(row).places(self._slots[-1].name)[0].path
             view.errors[row] = f"field {'.'.join(name)!r} {why}"
         if not good:
             return None, vectorless
         matrix = np.zeros((view.size, self.width or 0), np.float32)
         matrix[list(good)] = list(good.values())
         return matrix, vectorless
+
+
+def _converted(view: View, reading: Reading, raw: Column, rows: list[int] | None) -> Column:
+    """The converted values of some rows, or of all. A bad value's row gets an error."""
+    column = reading.slot.uniform(raw)
+    if column is None:
+        column, errors = columns.each(raw, reading.slot.convert)
+        for at, why in () if reading.guess else errors.items():
+            row = at if rows is None else rows[at]
+            view.errors.setdefault(row, f"field {'.'.join(reading.path)!r} {why}")
+    return column
+
+
+def _without_empty(column: Any) -> Any:
+    return [text or None for text in column] if column and "" in column else column
 
 
 def _unless_all_none(column: list[Any] | None) -> list[Any] | None:

@@ -32,6 +32,11 @@ def columns(table: Any) -> dict[str, Any] | None:
     return None
 
 
+def index(items: Any) -> Any:
+    """The index of a pandas table or series, or None for any other input."""
+    return getattr(items, "index", None) if _library(items) == "pandas" else None
+
+
 def values(column: Any) -> Column:
     """A column in a form that needs no table library."""
     if isinstance(column, list):

@@ -1,19 +1,20 @@
-"""Times in their common spellings, to seconds since 1970 in UTC."""
+"""Convert times in their common spellings to seconds since 1970, in UTC."""
 
 import math
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from l3m_fast.records.names import first_of
 from l3m_fast.records.tables import Column
 from l3m_fast.records.values import NO_NUMBER, missing, number, shown, wrong_type
 
-DATE_ORDERS = ("dmy", "mdy")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 _EPOCH, _NAIVE_EPOCH = datetime(1970, 1, 1, tzinfo=UTC), datetime(1970, 1, 1)
 # 1e11 seconds is the year 5138 and 1e11 milliseconds is 1973, so an epoch's size tells its unit.
@@ -21,9 +22,18 @@ _UNITS = ((1e11, 1.0), (1e14, 1e3), (1e17, 1e6), (1e20, 1e9))
 _from_iso = datetime.fromisoformat
 _LONGEST = 100
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?")
-_COMPACT = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))(\d{6})?")
-_CLOCK = re.compile(r"\s*\d\d?:\d\d(:\d\d(\.\d+)?)? ?[A-Za-z. ]{0,9}([-+][\d:]{2,5})?")
-_YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
+_COMPACT = re.compile(
+    r"((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))((?:[01]\d|2[0-3])(?:[0-5]\d){1,2})?"
+)
+_CLOCK = re.compile(r"\s*\d\d?:\d\d(:\d\d([.,:]\d+)?)?\s?[A-Za-z. ]{0,9}([-+][\d:]{2,5})?\s*")
+_COLON_BEFORE_FRACTION = re.compile(r"(?<![\d:])(\d\d?:\d\d:\d\d):(?=\d{1,6}\b)")
+_COLON_BEFORE_CLOCK = re.compile(r"(?<=/\d{4}):(?=\d\d:)")
+_SHORT_DATE = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
+_DAY = 86400
+_SMALL = 1e8
+"""As seconds since 1970, a smaller number is before 1974: more likely a date, or an offset."""
+_SPREADSHEET_1970 = 25569
+_YES_OR_NO = ("true", "false", "yes", "no")
 # People mean "GMT+2" as two hours east; dateutil follows POSIX, where it is west.
 _OFFSET_PREFIX = re.compile(r"(?:GMT|UTC)(?=[-+]\d)|\(.*\)$|\[.*\]$")
 # Hours east of UTC: the zones of RFC 822, and other abbreviations with one common meaning.
@@ -35,8 +45,103 @@ _ZONES = {
 }
 
 
+class OnDay(NamedTuple):
+    """The values of a `time` field and of the `date` field beside it."""
+
+    clock: Any
+    day: Any
+
+
+class TimeReader:
+    """Reads the times of one stream. `order` settles dates such as 03/04/2026.
+
+    A small number may be a date (20260314, or a spreadsheet's day 46095) or seconds from some
+    start. Seconds pass through those same values, so once a stream has had a small number that
+    is no date, `counts_seconds` is set and all its small numbers are seconds.
+    """
+
+    def __init__(self, order: str | None) -> None:
+        self.order, self.counts_seconds = order, False
+
+    def one(self, value: Any, dated: bool) -> float:
+        """One time, or NaN if it is missing. A `dated` field's name says that it holds a date."""
+        if type(value) is OnDay:
+            return self._on_day(*value)
+        if isinstance(value, dict):  # such as MongoDB's {"$date": ...}
+            inner = first_of(value, "$date $numberLong seconds dateTime")
+            return seconds(value) if inner is None else self.one(inner, dated)
+        if dated and isinstance(value, bool | str) and str(value).lower() in _YES_OR_NO:
+            return math.nan  # `published: true`
+        when = seconds(value, self.order)
+        if not abs(when) < _SMALL:
+            return when
+        if isinstance(value, str) and _NUMBER.fullmatch(value.strip()):
+            return self._small(when, dated, value.strip())
+        is_number = isinstance(value, int | float | np.number)
+        return self._small(when, dated, value) if is_number else when
+
+    def uniform(self, column: Column) -> NDArray[np.float64] | None:
+        """`one` of a whole column if it is all in one of the usual forms, else None."""
+        found = uniform_seconds(column)
+        if found is None or self.counts_seconds or not (np.abs(found) < _SMALL).any():
+            return found
+        return None
+
+    def _small(self, count: float, dated: bool, value: Any) -> float:
+        if self.counts_seconds:
+            return count
+        if count % 1 == 0 and _COMPACT.fullmatch(digits := str(int(count))):
+            return _from_text(digits, None)
+        # Days from 1954 to 2118; or from 2009 to 2050, under a name that says less.
+        if (
+            20_000 <= count < 80_000
+            if dated
+            else 40_000 <= count < 55_000 and type(value) is not int
+        ):
+            return round((count - _SPREADSHEET_1970) * _DAY)
+        if dated and count >= 1000:
+            if isinstance(value, str) and len(value) == 6 and value.isdecimal():
+                return _from_text(f"{value[:2]}/{value[2:4]}/{value[4:]}", self.order)
+            raise _not_a_time(value)
+        self.counts_seconds = bool(count) or not dated
+        return count
+
+    def _on_day(self, value: Any, day: Any) -> float:
+        if (clock := _clock(value)) is None or math.isnan(start := self.one(day, dated=True)):
+            return self.one(value, dated=False)
+        if start % _DAY:  # the date has a time of its own
+            return start
+        return _from_text(f"{(_EPOCH + timedelta(seconds=start)).date()} {clock}", None)
+
+
+def on_days(clocks: Column, days: Column) -> Column:
+    """A `time` column beside a `date` column, as values for a `TimeReader`."""
+    if uniform_seconds(clocks[:1]) is not None:  # whole times may need no date
+        whole = uniform_seconds(clocks)
+        if whole is not None and (whole >= _SMALL).all():
+            return clocks
+    return list(map(OnDay, clocks, days))
+
+
+def _clock(value: Any) -> str | None:
+    """A time of day as text, or None if `value` is something else."""
+    if isinstance(value, time) or (isinstance(value, str) and _CLOCK.fullmatch(value)):
+        return str(value).strip()
+    if isinstance(value, str) and _NUMBER.fullmatch(value):
+        if len(value) == 4 and value.isdecimal():
+            value += "00"
+    elif isinstance(value, bool) or not isinstance(value, int | float | np.number):
+        return None
+    if not 0 <= (count := number(value)) <= 235959:
+        return None
+    if 0 < count < 1:  # a spreadsheet's share of a day
+        return str(timedelta(seconds=min(round(count * _DAY), _DAY - 1)))
+    digits = f"{count:09.2f}"
+    return f"{digits[:2]}:{digits[2:4]}:{digits[4:]}"
+
+
 def seconds(value: Any, order: str | None = None) -> float:
-    """One time, or NaN if it is missing. `order` settles dates such as 03/04/2026."""
+    """One time, or NaN if it is missing. A small number is seconds here: see `TimeReader`."""
     if isinstance(value, str):
         if value[4:5] == "-":
             try:
@@ -59,14 +164,6 @@ def seconds(value: Any, order: str | None = None) -> float:
     if isinstance(value, bool | np.bool_) or not hasattr(value, "__float__"):
         raise wrong_type(value, "a time")
     return _from_epoch(number(value))
-
-
-def on_day(clock: Any, day: Any) -> Any:
-    """A time of day joined to the date beside it. Any other value stays as it is."""
-    is_clock = isinstance(clock, time) or (isinstance(clock, str) and _CLOCK.fullmatch(clock))
-    if not is_clock or missing(day) or not isinstance(day, str | date | np.datetime64):
-        return clock
-    return f"{day if isinstance(day, str) else str(day)[:10]} {clock}".strip()
 
 
 def uniform_seconds(column: Column) -> NDArray[np.float64] | None:
@@ -98,14 +195,23 @@ def _from_datetime64(moments: Any) -> Any:
 
 
 def _from_epoch(count: float) -> float:
+    if _may_be_compact(count) and _COMPACT.fullmatch(digits := str(int(count))):
+        return _from_text(digits, None)
     for limit, per_second in _UNITS:
         if abs(count) < limit:
             return count / per_second
     raise _not_a_time(count)
 
 
+def _may_be_compact(count: Any) -> Any:
+    """Whether a number has the size of 202603141530 or 20260314153000."""
+    return ((count >= 19e10) & (count < 21e10)) | ((count >= 19e12) & (count < 21e12))
+
+
 def _from_epochs(column: Column) -> NDArray[np.float64] | None:
     counts = np.asarray(column, np.float64)
+    if _may_be_compact(counts).any():
+        return None
     limits, per_second = np.array(_UNITS).T
     unit = np.searchsorted(limits, np.abs(np.nan_to_num(counts)), side="right")
     return None if (unit == len(limits)).any() else counts / per_second[unit]
@@ -127,8 +233,9 @@ def _from_text(text: str, order: str | None) -> float:
         spelled = f"{compact[1]}T{compact[2] or '00'}"
     elif _NUMBER.fullmatch(text):
         return _from_epoch(float(text))
-    elif numeric := _YEAR_LAST.search(text):
+    elif numeric := _SHORT_DATE.search(text):
         spelled = text.replace(numeric[0], _iso_date(numeric, order))
+    spelled = _COLON_BEFORE_FRACTION.sub(r"\1.", _COLON_BEFORE_CLOCK.sub(" ", spelled))
     with suppress(ValueError):
         return _since_epoch(_from_iso(spelled))
     try:
@@ -141,20 +248,30 @@ def _from_text(text: str, order: str | None) -> float:
         ) from None
 
 
+def orders_of(text: str) -> dict[str, date]:
+    """The day that a date such as 03/04/26 names under each order in which it names one."""
+    days: dict[str, date] = {}
+    if numeric := _SHORT_DATE.search(text):
+        for order in DATE_ORDERS:
+            parts = dict(zip(order, numeric.group(1, 3, 4), strict=True))
+            # Nobody writes a year with one digit.
+            with suppress(ValueError):
+                year = datetime.strptime(parts["y"], "%y" if len(parts["y"]) == 2 else "%Y").year
+                days[order] = date(year, int(parts["m"]), int(parts["d"]))
+    return days
+
+
 def _iso_date(numeric: re.Match[str], order: str | None) -> str:
-    first, second, year = int(numeric[1]), int(numeric[3]), int(numeric[4])
-    if order is None and first != second and max(first, second) <= 12:
-        raise ValueError(
-            f"has the ambiguous date {numeric[0]!r}: "
-            "give --date-order dmy if the day comes first, or --date-order mdy if the month does"
-        )
-    day_first = first > 12 if order is None else order == "dmy"
-    day, month = (first, second) if day_first else (second, first)
-    if month > 12:
+    days = orders_of(numeric[0])
+    if order is None and numeric[2] == "." and len(days) > 1:
+        days.pop("ymd", None)  # with dots, the year is first only if it has four digits
+    fitting = {day for name, day in days.items() if order in (None, name)}
+    if len(fitting) > 1:
+        choices = ", or ".join(f"{name} for {day}" for name, day in days.items())
+        raise ValueError(f"has the ambiguous date {numeric[0]!r}: give --date-order {choices}")
+    if not fitting:
         raise ValueError(f"has the date {numeric[0]!r}, which is not in {order or 'any'} order")
-    if year < 100:
-        year += 2000 if year < 69 else 1900
-    return f"{year:04}-{month:02}-{day:02}"
+    return fitting.pop().isoformat()
 
 
 def _from_words(text: str) -> datetime:

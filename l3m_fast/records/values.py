@@ -5,6 +5,7 @@ whose message continues the sentence "field 'x' ...".
 """
 
 import math
+import re
 import reprlib
 import unicodedata
 from collections.abc import Mapping
@@ -15,7 +16,8 @@ from uuid import UUID
 
 import numpy as np
 
-from l3m_fast.records.names import follow
+from l3m_fast.records.markup import plain_text
+from l3m_fast.records.names import first_of
 
 MAX_RECORD = 16 << 20
 """The limit on a record's bytes in a file, and on a string's characters."""
@@ -26,6 +28,15 @@ NO_NUMBER = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null
 """Words that mean "missing" where a number, time or vector should be, in lower case."""
 
 _NUMBERS = (int, float, Decimal, np.integer, np.floating)
+# Where an object keeps its text, its name, and the id that it refers to.
+_TEXT_IN = "text plain_text rendered content body main value #text raw html elements children"
+_NAME_IN = (
+    "screen_name username login acct handle name displayName emailAddress email user title id"
+)
+_ID_IN = "messageId reply_to_msg_id parent uri id $oid"
+_NO_PARENT = (0, -1, "0", "-1")
+_REDDIT_KIND = re.compile(r"^t[13]_(?=[0-9a-z]+$)")
+_MAX_DEPTH = 50
 
 
 def missing(value: Any) -> bool:
@@ -57,14 +68,38 @@ def encodable(text: str) -> str:
 
 
 def prose(value: Any) -> str | None:
-    """A title or text."""
+    """A title or text, as a reader would see it. It may be HTML, or rich text in JSON."""
+    if isinstance(value, Mapping | list) and (text := _rich_text(value)) is not None:
+        value = text
+    text = _string(value)
+    return text and plain_text(text)
+
+
+def _rich_text(value: Any, depth: int = 0) -> str | None:
+    """The text in an object, or in a list of pieces. None if there is none."""
+    if isinstance(value, str):
+        return value
+    if depth > _MAX_DEPTH:
+        return None
+    if isinstance(value, Mapping):
+        text = _rich_text(first_of(value, _TEXT_IN), depth + 1)
+        is_block = value.get("type") in ("paragraph", "heading", "codeBlock", "hardBreak")
+        return f"{text or ''}\n" if is_block else text
+    # Several plain strings are more likely several items, put in one record by mistake.
+    if not isinstance(value, list) or (len(value) > 1 and dict not in map(type, value)):
+        return None
+    pieces = [_rich_text(piece, depth + 1) for piece in value]
+    return None if pieces and set(pieces) == {None} else "".join(filter(None, pieces))
+
+
+def _string(value: Any) -> str | None:
     if isinstance(value, str):
         if len(value) > MAX_RECORD:
             raise ValueError(f"is over the limit of {MAX_RECORD:,} characters")
         return encodable(str.__str__(value))
     if isinstance(value, bytes):
         try:
-            return prose(value.decode())
+            return _string(value.decode())
         except UnicodeDecodeError:
             raise ValueError("holds bytes that are not UTF-8") from None
     if missing(value):
@@ -75,7 +110,7 @@ def prose(value: Any) -> str | None:
 def word(value: Any) -> str | None:
     """Any other string field. A number, date or boolean is turned into text."""
     if isinstance(value, str | bytes) or missing(value):
-        return prose(value)
+        return _string(value)
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
     if isinstance(value, _NUMBERS):
@@ -86,23 +121,40 @@ def word(value: Any) -> str | None:
 
 
 def party(value: Any) -> str | None:
-    """An author or source, which many APIs give as an object with a name."""
-    if isinstance(value, Mapping):
-        for name in ("screen_name", "username", "login", "name", "id"):
-            if (inner := follow(value, (name,))) is not None:
-                return word(inner)
-    return word(value)
+    """An author or source, which many APIs give as an object with a name, or a list of those."""
+    if isinstance(value, list):
+        value = value[0] if value else None
+    return word(_inside(value, _NAME_IN))
+
+
+def _inside(value: Any, names: str) -> Any:
+    """What an object holds under the first of `names`, through up to three levels."""
+    for _ in range(3):
+        if isinstance(value, Mapping):
+            value = first_of(value, names)
+    return value
 
 
 def identifier(value: Any) -> str | int | None:
     """An id, as typed."""
     if type(value) is int:
         return value
+    if isinstance(value, dict):  # such as {"$oid": ...} or {"kind": ..., "videoId": ...}
+        ids = [inner for name, inner in value.items() if str(name).lower().endswith("id")]
+        value = ids[0] if len(ids) == 1 else value
     if isinstance(value, bool | np.bool_):
         raise wrong_type(value, "text or a number")
     if isinstance(value, _NUMBERS) and not missing(value):
         return _whole(value)
     return word(value) or None
+
+
+def parent(value: Any) -> str | int | None:
+    """The id that a reply names. Databases write 0 or -1 for none, which is no thread's name."""
+    id = identifier(_inside(value, _ID_IN))
+    if isinstance(id, str):
+        id = None if id.lower() in NO_NUMBER else _REDDIT_KIND.sub("", id)
+    return None if id in _NO_PARENT else id
 
 
 def stream_key(value: Any) -> str | int | None:

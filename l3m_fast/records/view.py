@@ -1,15 +1,19 @@
 """A chunk seen as named columns, whatever form its rows have."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from itertools import count
+from operator import is_
 from typing import Any
 
 import numpy as np
 
 from l3m_fast.records import tables
 from l3m_fast.records.chunk import Chunk
-from l3m_fast.records.names import Path, follow
+from l3m_fast.records.names import Layout, Path, follow
 from l3m_fast.records.tables import Column
 from l3m_fast.records.values import NULL_CELLS, shown
+
+_SAMPLE = 32
 
 
 def as_record(item: Any, text: str = "text", vector: str = "vector") -> dict[Any, Any]:
@@ -28,12 +32,18 @@ def as_record(item: Any, text: str = "text", vector: str = "vector") -> dict[Any
 
 
 class View:
-    """The fields of a chunk. `errors` starts with the rows that are no record at all."""
+    """The fields of a chunk. `errors` starts with the rows that are no record at all.
 
-    def __init__(self, chunk: Chunk, text: str = "text", vector: str = "vector") -> None:
+    Each row is read by its own layout, and so in the same way whichever rows share its chunk.
+    """
+
+    def __init__(
+        self, chunk: Chunk, layout_of: Callable[[tuple[Any, ...]], Layout], text: str, vector: str
+    ) -> None:
         self.size = len(chunk)
         self.errors = dict(chunk.errors)
-        self._cells = chunk.cells
+        self.given = chunk.given
+        self._cells, self._layout_of = chunk.cells, layout_of
         self._columns = chunk.columns or {}
         self._rows: list[dict[Any, Any]] = []
         if isinstance(chunk.rows, np.ndarray):
@@ -51,24 +61,70 @@ class View:
                 except ValueError as error:
                     self._rows.append({})
                     self.errors.setdefault(row, str(error))
-        self.names: Collection[Any] = self._columns.keys() or set().union(*self._rows)
+        self._unflattened = self._rows
+        self.layouts = self._group()
+        """Each layout with its rows, which are None if they are all the rows."""
+        if any(layout.may_nest for layout in self.layouts):
+            self._flatten()
 
     def names_in(self, row: int) -> Collection[Any]:
         """The fields of one row."""
-        return self._rows[row] if self._rows else self._columns
+        return self._unflattened[row] if self._unflattened else self._columns
 
-    def raw(self, name: Any) -> Column:
-        """A field's values as they came, with None where a row lacks it."""
-        if self._rows:
-            return [record.get(name) for record in self._rows]
-        return tables.values(self._columns[name])
+    def layout_in(self, row: int) -> Layout:
+        return self._layout_of(tuple(self._rows[row] if self._rows else self._columns))
+
+    def choices(self, options: Callable[[Layout], list[Any]]) -> Iterator[tuple[Any, Any]]:
+        """Every layout's first option, then every second one, and so on, each with its rows."""
+        ranked = [(options(layout), rows) for layout, rows in self.layouts.items()]
+        if len(ranked) == 1:
+            yield from ((option, None) for option in ranked[0][0])
+            return
+        for rank in count():
+            merged: dict[Any, list[int]] = {}
+            for found, rows in ranked:
+                if rank < len(found):
+                    merged.setdefault(found[rank], []).extend(rows or ())
+            if not merged:
+                return
+            for option, rows in merged.items():
+                yield option, None if len(rows) == self.size else sorted(rows)
 
     def column(self, path: Path) -> Column:
-        """The values at `path`."""
-        column = self.raw(path[0])
+        """The values at `path`, with None where a row lacks it."""
+        name = path[0]
+        if self._rows:
+            column: Column = [record.get(name) for record in self._rows]
+        else:
+            column = tables.values(self._columns[name])
         if self._cells:
             column = list(map(str.strip, column))
             # Lengths are cheaper to look at than hashes, and no null word is long.
             if min(map(len, column), default=0) < 5 and not NULL_CELLS.isdisjoint(column):
                 column = ["" if cell in NULL_CELLS else cell for cell in column]
         return [follow(value, path[1:]) for value in column] if path[1:] else column
+
+    def _group(self) -> dict[Layout, list[int] | None]:
+        names = tuple(self._rows[0] if self._rows else self._columns)
+        if not self._rows or len(set().union(*self._rows)) == min(map(len, self._rows)):
+            return {self._layout_of(names): None}
+        groups: dict[tuple[Any, ...], list[int]] = {}
+        for row, names in enumerate(map(tuple, self._rows)):
+            groups.setdefault(names, []).append(row)
+        return {self._layout_of(names): rows for names, rows in groups.items()}
+
+    def _flatten(self) -> None:
+        if not self._rows:
+            heads = (tables.values(column[:_SAMPLE]) for column in self._columns.values())
+            lists = (head for head in heads if isinstance(head, list))
+            if self._cells or not any(dict in map(type, head) for head in lists):
+                return
+            cells = zip(*map(tables.values, self._columns.values()), strict=True)
+            self._rows = [dict(zip(self._columns, row, strict=True)) for row in cells]
+        flat = list(self._rows)
+        for layout, rows in self.layouts.items():
+            for row in (rows or range(self.size)) if layout.may_nest else ():
+                flat[row] = layout.flattened(flat[row])
+        if not all(map(is_, flat, self._rows)):
+            self._rows = flat
+            self.layouts = self._group()

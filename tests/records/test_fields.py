@@ -112,7 +112,8 @@ def test_a_scalar_author_is_its_text(raw, expected):
 
 
 @pytest.mark.parametrize(
-    "fault", [{"id": [1]}, {"id": True}, {"body": 5}, {"body": ["a"]}, {"user": []}, {"ts": "soon"}]
+    "fault",
+    [{"id": [1]}, {"id": True}, {"body": 5}, {"body": ["a", "b"]}, {"user": [[]]}, {"ts": "soon"}],
 )
 def test_a_wrong_type_names_its_field(fault):
     assert read({"title": "x"} | fault).startswith(f"field {next(iter(fault))!r}")
@@ -138,7 +139,7 @@ def test_the_first_good_record_fixes_width_and_kind():
     assert "has 3 numbers, but this stream's vectors have 2" in results[3]
     assert "NaN or infinity" in results[1] and "NaN or infinity" in results[4]
     fields = Fields()
-    assert fields.first_kind(Chunk([5, [math.nan], "x", [1]])) == "text"
+    assert fields.first_kind(Chunk([5, [math.nan], "x", "y", "z", "w", [1]])) == "text"
     assert fields.first_kind(Chunk([{}, {"text": "x", "Embedding": [1]}])) == "vector"
     assert fields.first_kind(Chunk([{"other": 1}])) is None
     assert (fields.width, fields.used) == (None, {})
@@ -183,7 +184,7 @@ def test_other_kinds_of_record():
 def test_used_tells_which_fields_were_read_and_fields_can_go_to_a_worker():
     fields = Fields()
     by_batch(fields, [{"Headline": "a"}, {"title": "b", "guid": 1}], NEWS)
-    assert fields.used == {"id": ["guid"], "title": ["title", "Headline"]}
+    assert fields.used == {"id": ["guid"], "title": ["Headline", "title"]}
     assert pickle.loads(pickle.dumps(fields)).one("x", NEWS)[2] == [None, "x", None]
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from l3m_fast.io.sources.byte_stream import TOO_LONG, Damaged, Stream, whole_lines
 from l3m_fast.records import Chunk
-from l3m_fast.records.names import fold, known_names
+from l3m_fast.records.names import fold, roles_of
 from l3m_fast.records.values import MAX_RECORD
 
 MAX_COLUMNS = 16_384
@@ -74,14 +74,15 @@ def _candidate(line: str, at: int, delimiters: str, known: set[str]) -> _Candida
     splits = []
     for delimiter in delimiters:
         cells = next(_reader([line], delimiter, strict=False))
-        named = known.intersection(fold(cell) for cell in cells[:MAX_COLUMNS] if len(cell) < 100)
+        short = {cell for cell in cells[:MAX_COLUMNS] if len(cell) < 100}
+        named = {fold(cell) for cell in short if fold(cell) in known or roles_of(cell)}
         splits.append(_Candidate(len(named), sum(map(bool, cells)), at, delimiter, cells))
     return max(splits, key=lambda split: (split.known, split.filled))
 
 
 def _find_header(stream: Stream, runs: Iterator[str | None]) -> tuple["_Table | None", list[str]]:
     """The table that starts at the header, below any title rows, and the text after it."""
-    known = known_names(stream.fields.mapping, stream.fields.key)
+    known = {fold(name) for name in (*stream.fields.mapping.values(), stream.fields.key) if name}
     delimiters = "\t,;|" if stream.format == "tsv" else ",;\t|"
     rows: list[_Candidate] = []
     lines: list[str] = []

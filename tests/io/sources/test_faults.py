@@ -36,7 +36,7 @@ def parquet(rows):
     [
         ('{"text": "cut', "not valid JSON"),
         ('{"text": oops}', "not valid JSON"),
-        ('{"text": ["x"]}', "field 'text' must be text"),
+        ('{"text": [1]}', "field 'text' must be text"),
         ("42", "must be an object"),
         pytest.param(nested(201), "200 levels", id="deep"),
         pytest.param(nested(100_000), "200 levels", id="very deep"),

@@ -1,0 +1,98 @@
+"""How each role's values are converted, and which fields of a record they come from."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from l3m_fast.records import columns, times, values, vectors
+from l3m_fast.records.columns import Converter
+from l3m_fast.records.names import Layout, Path, Place, is_named
+from l3m_fast.records.tables import Column
+
+_STRINGS = {
+    "title": values.prose,
+    "text": values.prose,
+    "author": values.party,
+    "source": values.party,
+}
+_SLACK_STAMP = re.compile(r"\d{10}\.\d{6}")
+
+
+class Slot(NamedTuple):
+    """One wanted field. `uniform` converts a whole column, or returns None if it cannot."""
+
+    name: str
+    convert: Converter
+    uniform: Callable[[Any], Column | None]
+
+
+class Reading(NamedTuple):
+    """One way to fill a slot: a field, and the converters for its values."""
+
+    path: Path
+    slot: Slot
+    guess: bool = False
+    """A bad value is passed over, and is no error."""
+    day: Path | None = None
+    """The field with the date, where `path` may hold just a time of day."""
+
+
+def string_slot(name: str, convert: Converter | None = None) -> Slot:
+    convert = convert or _STRINGS.get(name, values.word)
+    return Slot(name, convert, lambda raw: raw if columns.unchanged(raw, convert) else None)
+
+
+def number_slot(name: str) -> Slot:
+    return Slot(name, values.number, columns.uniform_numbers)
+
+
+def time_slot(reader: times.TimeReader, dated: bool) -> Slot:
+    return Slot("time", partial(reader.one, dated=dated), reader.uniform)
+
+
+def vector_slot(name: str) -> Slot:
+    return Slot(name, vectors.vector, vectors.uniform_matrix)
+
+
+def _value_by_value(name: str, convert: Converter) -> Slot:
+    return Slot(name, convert, lambda raw: None)
+
+
+def _slack_id(value: Any) -> str | None:
+    return value if isinstance(value, str) and _SLACK_STAMP.fullmatch(value) else None
+
+
+def _reply_in_object(value: Any) -> str | int | None:
+    return values.parent(value) if isinstance(value, dict) else None
+
+
+PARENT = _value_by_value("parent", values.parent)
+_SLACK_ID = _value_by_value("id", _slack_id)
+_REPLY_IN_OBJECT = _value_by_value("parent", _reply_in_object)
+
+
+def readings(slot: Slot, layout: Layout, dated: Slot) -> list[Reading]:
+    """The ways to fill `slot` from records of one layout, best first.
+
+    `dated` stands in for the time slot where the field's name says that it holds a date.
+    """
+    return [_reading(slot, place, layout, dated) for place in layout.places(slot.name)]
+
+
+def _reading(slot: Slot, place: Place, layout: Layout, dated: Slot) -> Reading:
+    name = place.path[-1].rpartition(".")[2]
+    if slot.uniform == dated.uniform:
+        days = layout.places("date") if is_named(name, "time time(utc|gmt)") else []
+        is_dated = is_named(name, ".*(date|day|creat|publi|posted|opened|sentat|received).*")
+        # A date that cannot be read is always an error: to pass over it would change the answers.
+        return Reading(
+            place.path, dated if is_dated else slot, False, days[0].path if days else None
+        )
+    if slot is PARENT and not place.guess:
+        slot = string_slot("parent", values.identifier)  # as the user named it, 0 is an id too
+    elif slot is PARENT and is_named(name, "reply replyto reference"):
+        slot = _REPLY_IN_OBJECT  # as text, these are an answer, an address and an invoice's number
+    elif slot.name == "id" and place.guess and name == "ts" and not layout.has("thread_ts"):
+        slot = _SLACK_ID  # any other `ts` is just a time, which two items may share
+    return Reading(place.path, slot, place.guess)
