@@ -27,15 +27,16 @@ from l3m_fast.engine.vectors.screen import update_screens
 from l3m_fast.engine.vectors.vectors import encode_vectors
 
 Scan = Callable[[Core, int, int, int], None]
-"""Takes the core, a thread's number and a range of arrivals."""
+"""Scores the links of some arrivals. Takes the core, a thread's number, a start and a stop."""
 
 _SLICE = 256
+"""The most arrivals that a thread takes at a time."""
 _SHORT = 2048
-"""Streams this short are scanned so fast that slices must be longer to pay for handing over."""
+"""Streams with fewer items are quick to scan, so threads take four slices at a time."""
 _THREADED = 1 << 15
-"""Arrivals times history below which waking a thread costs more than it saves."""
+"""With fewer links to score, waking a thread costs more than it saves."""
 _MANY_NUMBERS = 1 << 19
-"""The same, in the numbers of a block's vectors, for storing them."""
+"""A block whose vectors hold fewer numbers in all is stored by one thread."""
 
 
 @entry
@@ -55,13 +56,13 @@ if hasattr(os, "register_at_fork"):
 def new_core(owner: object) -> Core:
     """An empty core, freed with `owner`."""
     core = Core.create()
-    _empty(core)  # compiled now, since the garbage collector must not
+    _empty(core)  # Compile it now: that is not safe later, inside the garbage collector.
     weakref.finalize(owner, _empty, core).atexit = False
     return core
 
 
 def _cuts(start: int, stop: int, threads: int, most: int) -> Iterator[int]:
-    """Slices shrink towards the end, so that the threads finish together."""
+    """The edges of a range's slices. They shrink towards the end, so threads finish together."""
     least = min(most // 8, -(-(stop - start) // (8 * threads)) * 4)
     while start < stop:
         yield start
@@ -70,22 +71,20 @@ def _cuts(start: int, stop: int, threads: int, most: int) -> Iterator[int]:
 
 
 class Pipeline:
-    """Owns a core. Fill in `core.plan`, then call `prepare`."""
+    """Owns a core, and runs kernels on it. Fill in `core.plan`, then call `prepare`."""
 
     def __init__(self, threads: int) -> None:
         self.core = new_core(self)
         self.threads = threads
-        self.seen = 0
+        self.seen = 0  # Items so far, in all streams. It only guides the use of threads.
 
     def prepare(self) -> None:
         """Choose the stages that the plan needs; the others are never compiled."""
         plan = self.core.plan
         self.core.scratch.resize(self.threads)
         lead = plan.signals[plan.lead].kind if plan.lead >= 0 else None
-        self._texts, self._late_texts = (
-            len(plan.channels) > 0,
-            not plan.channels.view()["linked"].all(),
-        )
+        self._texts = len(plan.channels) > 0
+        self._late_texts = not plan.channels.view()["linked"].all()
         self._vectors, self.vector_lead = plan.vectors, lead == VECTOR_COSINE
         self._windowed = plan.window < 1 << 60
         self._rows = plan.rule not in (BEST, JOIN)
@@ -123,6 +122,7 @@ class Pipeline:
                 self._everywhere(update_screens, worth, phase)
 
     def _encode_texts(self, count: int) -> None:
+        """A second thread follows behind with the channels that only the join scorer reads."""
         core = self.core
         if self.threads == 1 or count < 2 * _SLICE or not self._late_texts:
             encode_texts(core, 0, 0, count, True, True)
@@ -152,14 +152,17 @@ class Pipeline:
             start = stop
 
     def open_rows(self, start: int, limit: int) -> int:
-        """Lay out the rows that fit, with any vector cosines, and return where they end."""
+        """Make room for the rows of as many arrivals as fit, and return the first that does not.
+
+        If the lead is the vector cosine, the rows are filled with it.
+        """
         stop: int = make_room(self.core, start, limit)
         if self.vector_lead:
             self._everywhere(vector_rows, len(self.core.block.scores) >= _THREADED, start, stop)
         return stop
 
     def _everywhere(self, step: Callable[..., None], worth: bool, *arguments: object) -> None:
-        """Run a step that takes a thread's number and their count: on all, if it is `worth` it."""
+        """Call `step(core, thread, threads, *arguments)` on every thread if `worth`, or on one."""
         threads = self.threads if worth else 1
         if threads == 1:
             step(self.core, 0, 1, *arguments)

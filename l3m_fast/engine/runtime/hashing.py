@@ -12,19 +12,23 @@ ODD = -7046029254386353131
 
 
 class Table(Struct):
-    used: int
+    """Maps a hash to the serial of the latest item that had it, by open addressing."""
+
+    used: int  # pairs that are not free
     cells: Vec[int]  # pairs of key and serial; key 0 is free
-    spare: Vec[int]
+    spare: Vec[int]  # holds the old cells during a rebuild
 
 
 class Ragged(Struct):
+    """Byte strings laid end to end in `data`. String k ends at `ends[k]`."""
+
     ends: Vec[int]
     data: Vec[np.uint8]
 
 
 @kernel
 def mix(x: int) -> int:
-    """Spread every bit over all 64."""
+    """Scramble an integer, so that each of its bits affects every bit of the result."""
     x = (x ^ ((x >> 32) & 0xFFFFFFFF)) * ODD
     x = (x ^ ((x >> 29) & 0x7FFFFFFFF)) * ODD
     return x ^ ((x >> 32) & 0xFFFFFFFF)
@@ -44,6 +48,7 @@ def hash_bytes(seed: int, address: int, size: int) -> int:
 
 @kernel
 def _cell(cells: Vec[int], key: int) -> int:
+    """Where a key is, or else the free cell where it belongs."""
     mask = len(cells) - 2
     at = key & mask
     while cells[at] != key and cells[at] != 0:
@@ -62,6 +67,7 @@ def latest(table: Table, key: int, first: int) -> int:
 
 @kernel
 def _rebuild(table: Table, first: int) -> None:
+    """Resize the table to fit the items from serial `first` on, and drop the others."""
     old, cells = table.spare, table.cells
     swap(old, cells)
     table.used = 0
@@ -91,16 +97,19 @@ def note(table: Table, key: int, serial: int, first: int) -> None:
 
 @kernel
 def start_of(ends: Vec[int], index: int) -> int:
+    """Where a row starts, given where each row ends."""
     return ends[index - 1] if index else 0
 
 
 @kernel
 def extend(data: Vec[np.uint8], address: int, size: int) -> None:
+    """Append the bytes at an address."""
     data.stretch(len(data) + size)
     copy(data.address(len(data) - size), address, size)
 
 
 @kernel
 def extend_from(data: Vec[np.uint8], strings: Ragged, index: int) -> None:
+    """Append one of the strings."""
     start = start_of(strings.ends, index)
     extend(data, strings.data.address(start), strings.ends[index] - start)

@@ -25,6 +25,7 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Vectors = NDArray[np.float32]
 
+_NARROW = (np.uint8, np.int8, np.uint16, np.int16, np.int32, np.float32)
 _TYPES: dict[Any, Any] = {
     int: types.int64,
     float: types.float64,
@@ -33,7 +34,7 @@ _TYPES: dict[Any, Any] = {
     Ints: types.Array(types.int64, 1, "C", readonly=True),
     Floats: types.Array(types.float64, 1, "C", readonly=True),
     Vectors: types.Array(types.float32, 2, "C", readonly=True),
-    **{t: numba.from_dtype(t) for t in (np.uint8, np.int8, np.uint16, np.int32, np.float32)},
+    **{t: numba.from_dtype(t) for t in _NARROW},
 }
 
 
@@ -77,7 +78,11 @@ def kernel(function: F) -> F:
 
 
 def unordered_kernel(function: F) -> F:
-    """A kernel whose sums may run in any order: they are exact, or only feed a padded bound."""
+    """A kernel whose sums the compiler may reorder, so that they vectorise.
+
+    Use it only where the order cannot change an answer: for whole numbers, or for a bound that
+    has a margin for rounding.
+    """
     return cast(F, _Kernel(function, targetoptions={"fastmath": {"reassoc", "nsz"}}))
 
 

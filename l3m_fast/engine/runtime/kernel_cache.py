@@ -21,6 +21,8 @@ import numba
 from numba.core import compiler, registry, serialize
 from numba.misc.appdirs import AppDirs
 
+from l3m_fast.engine.runtime.processor import FAMILY, TARGET
+
 _ENGINE = Path(__file__).parents[1]
 _IMPORT = re.compile(rb"^ *(?:from|import) l3m_fast\.engine\.?([\w.]*)", re.MULTILINE)
 _SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT")
@@ -46,7 +48,7 @@ def _paths(function: Callable[..., Any]) -> list[Path]:
         [_read(source)[0] for source in sources],
         (sys.implementation.cache_tag, numba.__version__, llvmlite.__version__),
         [getattr(numba.config, name) for name in _SETTINGS],
-        registry.cpu_target.target_context.codegen().magic_tuple(),
+        (TARGET, FAMILY),
     )
     name = f"{function.__name__}-{hashlib.sha256(repr(inputs).encode()).hexdigest()[:24]}.kernel"
     if numba.config.CACHE_DIR:

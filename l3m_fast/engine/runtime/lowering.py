@@ -1,4 +1,4 @@
-"""The machine code behind `memory`'s records and arrays."""
+"""Teach Numba the records and arrays of `memory`: their types, and the LLVM code for each use."""
 
 import operator
 from collections.abc import Callable
@@ -56,7 +56,11 @@ def _unbox(kind: StructType, record: Any, c: Any) -> Any:
 
 
 def _tagged(builder: Any, access: Any, owner: str) -> Any:
-    """Tell LLVM that only accesses with one owner overlap, so it keeps headers in registers."""
+    """Tag a load or store with the field or element type that it touches.
+
+    LLVM then knows that accesses with different tags never overlap. Otherwise it would read an
+    array's address and length again after every write to an element.
+    """
     add = builder.module.add_metadata
     node = add([owner, add(["l3m"]), I64(0)])
     access.set_metadata("tbaa", add([node, node, I64(0)]))
@@ -132,14 +136,15 @@ class _Vec:
     def stretch(self, size: Any) -> None:
         b = self.builder
         with cgutils.if_unlikely(b, b.icmp_signed(">", size, self.get(2))):
-            # Small arrays grow fast; large ones, which the system moves without copying, by 1/8.
+            # An array doubles up to 4 KiB, grows by half up to 128 KiB, and then by an eighth.
             spare = b.ashr(size, I64(3))
             for below, more in ((1 << 17, b.ashr(self.get(1), I64(1))), (1 << 12, self.get(1))):
                 spare = b.select(
                     b.icmp_signed("<", b.mul(size, self.stride), I64(below)), more, spare
                 )
             wanted = b.add(size, spare)
-            # Below 32 MiB malloc may copy instead, and keep the hole. Untouched pages cost nothing.
+            # Above 32 MiB, malloc grows a block without copying it. Below, it may copy and keep
+            # the old block, so go straight from 6 to 33 MiB. Pages cost nothing until written.
             least, mapped = (
                 I64(mebibytes * 2**20 // self.stride.constant) for mebibytes in (6, 33)
             )
@@ -262,7 +267,10 @@ def _free(context: Any, builder: Any, kind: Any, pointer: Any) -> None:
 
 
 def instruction(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Declare LLVM code: `function` maps argument types to a signature and an emitter."""
+    """Declare an operation that kernels can call, written in LLVM.
+
+    `function` takes the arguments' types. It returns a signature and a function that emits code.
+    """
     return intrinsic(function)  # type: ignore[no-any-return]
 
 

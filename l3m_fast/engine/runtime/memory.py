@@ -1,9 +1,9 @@
 """Records and growable arrays that kernels and Python share.
 
 A `Struct` is a C struct declared by annotations and passed as one pointer; all zeros is a valid,
-empty one. A `Vec` is a growable array inside it. Numba's structref would count references on every
-field access and copy on growth; these grow in place, so a history's peak is its size.
-`lowering` teaches Numba both.
+empty one. A `Vec` is a growable array inside it. Numba's own records of arrays count references at
+every field access, and an array in one grows only by being copied; docs/compiling.md has the cost.
+The classes here are Python's view of that memory, and `lowering` has the kernels' view.
 """
 
 import ctypes
@@ -32,7 +32,7 @@ def _allocate(address: int, size: int) -> int:
 
 
 class Vec(Generic[T]):
-    """A growable array. Growth moves it: take no element's address or record across one."""
+    """A growable array. Growing may move it, which invalidates any address or record in it."""
 
     __slots__ = ("_header", "_type")
 
@@ -65,7 +65,7 @@ class Vec(Generic[T]):
             ctypes.memset(self.address(old), 0, (size - old) * size_of(self._type))
 
     def stretch(self, size: int) -> None:
-        """Set the length; new elements hold anything."""
+        """Set the length; new elements are not initialised."""
         if size > self._header[2]:
             self._header[0] = _allocate(self._header[0], size * size_of(self._type))
             self._header[2] = size
@@ -121,7 +121,7 @@ class Struct(int):
 
     @classmethod
     def create(cls) -> Self:
-        """An empty record. Its owner empties it with `release`; the shell goes with the object."""
+        """An empty record. It is freed with this object, but its arrays only by `release`."""
         memory = ctypes.create_string_buffer(size_of(cls._numba_type_))
         record = cls(ctypes.addressof(memory))
         vars(record)["_memory"] = memory

@@ -8,11 +8,13 @@ from l3m_fast.engine.runtime.jit import kernel
 
 _LN2 = math.log(2)
 _ROUND = 1.5 * 2**52
+"""Floats of this size have no fraction, so adding it rounds a number into the lowest bits."""
 
 
 @kernel
 def exp(x: float) -> float:
     """exp(x) for x <= 0, to about 12 digits; exactly 1 at 0, and 0 below -700."""
+    # exp(x) = 2**k * exp(r), for a whole k and a small r. Taylor's series gives exp(r).
     y = x if x > -700.0 else -700.0
     shifted = y * (1 / _LN2) + _ROUND
     r = y - (shifted - _ROUND) * _LN2
@@ -41,5 +43,5 @@ def uniform(seed: int, position: int) -> float:
 
 @kernel
 def nearest(x: float) -> float:
-    """The nearest whole number, for small x."""
+    """The nearest whole number, for |x| below 2**51."""
     return (x + _ROUND) - _ROUND

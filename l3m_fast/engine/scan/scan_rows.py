@@ -1,4 +1,8 @@
-"""Score every link: as whole rows, or for the best links when nothing can be ruled out."""
+"""Score every link of an arrival, where none can be ruled out.
+
+The mass, sample and sum rules need a row: an arrival's scores with all its live items, oldest
+first, and then the dummy's. The other rules keep only the best links.
+"""
 
 import math
 
@@ -66,12 +70,13 @@ def score_row(
 
 @kernel
 def _ordered(bits: int) -> int:
+    """Map a float's bits to an integer that sorts as the float does, or back again."""
     return bits ^ bits >> 63 & 0x7FFFFFFFFFFFFFFF
 
 
 @kernel
 def top_of(row: Vec[float], start: int, stop: int, top: float) -> float:
-    """Compares the floats as integers of the same order, which vectorises."""
+    """The largest of `top` and a range of a row. Comparing integers lets the loop vectorise."""
     best = _ordered(bits_of(top))
     for at in range(start, stop):
         best = max(best, _ordered(bits_of(row[at])))
@@ -80,7 +85,7 @@ def top_of(row: Vec[float], start: int, stop: int, top: float) -> float:
 
 @kernel
 def _total(row: Vec[float], start: int, stop: int) -> float:
-    """In four interleaved parts, whose additions overlap in time."""
+    """The sum of a range, kept as four partial sums so that no addition waits for the last."""
     first = second = third = fourth = 0.0
     rest = stop - (stop - start & 3)
     for at in range(start, rest, 4):

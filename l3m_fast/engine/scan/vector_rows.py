@@ -1,8 +1,8 @@
 """Whole rows of vector cosines, for the rules that sum over every link and for training."""
 
-from l3m_fast.engine.runtime.instructions import dots_of_four, dots_of_one
 from l3m_fast.engine.runtime.jit import entry, kernel
 from l3m_fast.engine.state.block import FRESH, Block, Core, Scratch
+from l3m_fast.engine.vectors.dots import dots_of_four, dots_of_one
 from l3m_fast.engine.vectors.vectors import normalised
 
 

@@ -1,4 +1,4 @@
-"""Eight-bit copies of the vectors, which bound their cosines from above.
+"""The screen: eight-bit copies of the vectors, which bound their cosines from above.
 
 A unit vector is c + r, for the stream's centre c, so cos(q, j) = q.c + c.r_j + r_q.r_j. Each r is
 rounded to bytes, leaving an error e. By Cauchy-Schwarz, r_q.r_j is at most the product of the

@@ -7,11 +7,12 @@ times four unsigned bytes, offset by 128. A query is a row of signed bytes, and 
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import config, types
+from numba import types
 from numba.core import cgutils
 
 from l3m_fast.engine.runtime.instructions import F32, call, lanes, load, splat, store
 from l3m_fast.engine.runtime.lowering import I8, I32, I64, instruction
+from l3m_fast.engine.runtime.processor import FAMILY
 
 TILE = 64
 SCALE, OFFSET, ERROR, NORM, TAILS = range(5)
@@ -22,11 +23,7 @@ SUMS = FACTS
 QUERY_FACTS = 20
 HEAD = 4 * TILE * FACTS
 
-_FEATURES = config.CPU_FEATURES
-if _FEATURES is None:
-    _FEATURES = binding.get_host_cpu_features().flatten()
-_VNNI = "+avx512vnni" in _FEATURES
-_AVX2 = "+avx2" in _FEATURES and not _VNNI
+_VNNI, _AVX2 = FAMILY == "avx512vnni", FAMILY in ("avx512bw", "avx2", "avxvnni")
 
 LARGEST_BYTE = 63 if _AVX2 else 127
 """Under AVX2, two products of a query byte and an offset byte must not saturate 16 bits."""

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from l3m_fast.engine.plan import Plan
-from l3m_fast.engine.runtime.instructions import dot, dots_of_listed
 from l3m_fast.engine.runtime.jit import Vectors, entry, kernel, unordered_kernel
 from l3m_fast.engine.runtime.lowering import copy
 from l3m_fast.engine.runtime.memory import Vec
@@ -13,6 +12,7 @@ from l3m_fast.engine.runtime.numeric import nearest
 from l3m_fast.engine.state.block import COPY, Core
 from l3m_fast.engine.state.stream import UNIT, Dense, Stream
 from l3m_fast.engine.state.thread_ranges import share
+from l3m_fast.engine.vectors.dots import dot, dots_of_listed
 
 HIGHEST_BACKGROUND = 0.85
 """A stream more alike than this is taken to be about one thing, not to have a high background."""
@@ -27,7 +27,7 @@ def normalised(product: float, left: float, right: float) -> float:
 
 @kernel
 def cosines(dense: Dense, width: int, i: int, items: Vec[int], out: Vec[float], at: int) -> None:
-    """Write item i's cosines with some items from `out[at]` on. Four at a time overlap in time."""
+    """Write item i's cosines with some items from `out[at]` on. It works on four at once."""
     row, fours = dense.rows.address(i * width), len(items) & ~3
     for pair in range(0, fours, 4):
         dots_of_listed(
@@ -41,7 +41,7 @@ def cosines(dense: Dense, width: int, i: int, items: Vec[int], out: Vec[float], 
 
 @kernel
 def whole_unit(dense: Dense, width: int, item: int, unit: Vec[float]) -> None:
-    """An item's direction as whole numbers, of length about UNIT."""
+    """Scale an item's vector to length UNIT and round it, so that sums of such are exact."""
     scale = UNIT / math.sqrt(dense.squares[item]) if dense.squares[item] else 0.0
     unit.stretch(width)
     for at in range(width):
@@ -50,6 +50,7 @@ def whole_unit(dense: Dense, width: int, item: int, unit: Vec[float]) -> None:
 
 @unordered_kernel
 def whole_dot(left: Vec[float], right: Vec[float]) -> float:
+    """The dot product of two vectors of whole numbers."""
     total = 0.0
     for at in range(min(len(left), len(right))):
         total += left[at] * right[at]
@@ -65,7 +66,7 @@ def add_scaled(total: Vec[float], part: Vec[float], factor: float) -> None:
 
 @kernel
 def background(plan: Plan, stream: Stream, item: int) -> float:
-    """The cosine that counts as no likeness for an item: its mean one to the history, or 0."""
+    """The cosine that an item has with unrelated ones: its mean cosine with its history, or 0."""
     if not plan.background:
         return 0.0
     live = stream.base + item - stream.items[item].first + int(stream.items[item].elsewhere)
@@ -75,7 +76,7 @@ def background(plan: Plan, stream: Stream, item: int) -> float:
 
 @kernel
 def forget_vectors(plan: Plan, stream: Stream, first: int, unit: Vec[float]) -> None:
-    """Take the items before serial `first` out of the total."""
+    """Take the items before serial `first` out of the sum of the live vectors."""
     dense = stream.dense
     if plan.background:
         for item in range(dense.expired - stream.base, first - stream.base):
@@ -109,7 +110,7 @@ def add_vector(plan: Plan, stream: Stream, address: int, size: int) -> None:
 
 @kernel
 def widen(core: Core, size: int) -> None:
-    """Make room for the first vector; the items so far had none."""
+    """When the first vector comes, set the width and give all earlier items rows of zeros."""
     if size > core.plan.width:
         core.plan.width = (size + 7) & ~7
         for index in range(len(core.streams)):
