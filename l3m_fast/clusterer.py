@@ -188,7 +188,7 @@ class Clusterer:
         """Where `add` would put an item now, without adding it. The clock does not move."""
         with self._lock:
             stages = self._stages
-            if stages.model is None or not stages.history.pipeline.seen:
+            if stages.model is None or not stages.history.streams:
                 return self._guarded(self._twin).add(item)
             width = self.fields.width
             batch = stages.reader.batch(Chunk([item]))

@@ -14,6 +14,11 @@ from l3m_fast.extras import require
 Id = str | int
 
 
+def canonical(key: Id | None) -> str | None:
+    """One spelling for a key or an id, since 7 from JSON and "7" from CSV are the same."""
+    return None if key is None else str(key)
+
+
 class Assignment(NamedTuple):
     """Where one item went."""
 
@@ -26,6 +31,16 @@ class Assignment(NamedTuple):
     key: Id | None = None
     repeat: bool = False
     """It had come before, and this is its first answer again."""
+    score: float | None = None
+    """The score of its link, which under a threshold is their cosine."""
+    merged: tuple[int, ...] = ()
+    """The clusters that were merged into its `cluster` as it arrived."""
+    edit: bool = False
+    """It replaces an earlier item with its id."""
+
+
+COLUMNS = ("cluster", "new", "probability", "repeat", "position", "score", "replaces", "_story")
+"""The arrays of `Assignments`."""
 
 
 @dataclass(eq=False, repr=False)
@@ -48,6 +63,22 @@ class Assignments:
     """Which of `_links` is each row's, unless they are in order; -1 for none."""
     replayed: bool = False
     """An earlier run on the same file gave these answers."""
+    score: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
+    """NaN where there is no link."""
+    replaces: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+    """For an edit, the position of its earlier version; else -1."""
+    merged: dict[int, list[int]] = field(default_factory=dict)
+    """By row, the clusters that were merged into its own as it arrived."""
+    _story: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+    """Each item's story as it was answered. Only a repeat's can differ from its `cluster`."""
+
+    def __post_init__(self) -> None:
+        if len(self.score) < len(self):
+            self.score = np.full(len(self), np.nan)
+        if len(self.replaces) < len(self):
+            self.replaces = np.full(len(self), -1)
+        if len(self._story) < len(self):
+            self._story = self.cluster.copy()
 
     @classmethod
     def refused(cls, size: int, errors: dict[int, str]) -> "Assignments":
@@ -68,12 +99,12 @@ class Assignments:
     def concatenate(cls, parts: Sequence["Assignments"]) -> "Assignments":
         if len(parts) <= 1:
             return parts[0] if parts else cls.refused(0, {})
-        names = ("cluster", "new", "probability", "repeat", "position")
-        whole = cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))  # type: ignore[arg-type]
+        whole = cls(**{name: np.concatenate([getattr(p, name) for p in parts]) for name in COLUMNS})  # type: ignore[arg-type]
         whole.key, whole._ids = _joined(parts, "key"), _joined(parts, "_ids")
         orders, start, linked = [], 0, 0
         for part in parts:
             whole.errors.update((start + row, why) for row, why in part.errors.items())
+            whole.merged.update((start + row, ids) for row, ids in part.merged.items())
             order = np.arange(len(part)) if part._link_order is None else part._link_order
             orders.append(np.where(order < 0, -1, order + linked))
             start, linked = start + len(part), linked + int((order >= 0).sum())
@@ -99,12 +130,36 @@ class Assignments:
             return links[:-1]
         return [links[at] for at in self._link_order.tolist()]
 
+    def set_links(self, links: list[Any]) -> None:
+        self._links, self._link_order = msgspec.json.encode(links)[1:-1] + b",", None
+        vars(self).pop("link", None)
+
+    @cached_property
+    def story(self) -> NDArray[np.int64]:
+        """The cluster that each item is in after all of these answers, merges included."""
+        leads_to: dict[str | None, dict[int, int]] = {}
+        for row in sorted(self.merged, reverse=True):
+            known = leads_to.setdefault(canonical(self.key[row]) if self.key else None, {})
+            survivor = int(self.cluster[row])
+            known.update(dict.fromkeys(self.merged[row], known.get(survivor, survivor)))
+        story = self._story.copy()
+        rows = np.flatnonzero(np.isin(story, [id for known in leads_to.values() for id in known]))
+        story[rows] = [
+            leads_to.get(canonical(self.key[row]) if self.key else None, {}).get(id, id)
+            for row, id in zip(rows.tolist(), story[rows].tolist(), strict=True)
+        ]
+        return story
+
+    @property
+    def edit(self) -> NDArray[np.bool_]:
+        return self.replaces >= 0
+
     @cached_property
     def error(self) -> list[str | None]:
         return list(map(self.errors.get, range(len(self))))
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields of `Assignment`, and `error`, as columns. `key` is there if there are keys."""
+        """The answers as columns, with `story` and `error`. `key` is there if there are keys."""
         return {
             "id": _Ids(self.id),
             "cluster": self.cluster,
@@ -118,6 +173,9 @@ class Assignments:
             ),
             "repeat": self.repeat,
             "error": self.error,
+            "story": self.story,
+            "score": self.score,
+            "edit": self.edit,
         }
 
     def to_pandas(self) -> Any:
@@ -151,13 +209,19 @@ class Assignments:
         return len(self.cluster)
 
     def __getitem__(self, row: int) -> Assignment:
-        cluster, new = int(self.cluster[row]), bool(self.new[row])
-        rest = (
+        row, score = range(len(self))[row], float(self.score[row])
+        return Assignment(
+            self.id[row],
+            int(self.cluster[row]),
+            bool(self.new[row]),
+            self.link[row],
             float(self.probability[row]),
             self.key[row] if self.key else None,
             bool(self.repeat[row]),
+            score if score == score else None,
+            tuple(self.merged.get(row, ())),
+            bool(self.replaces[row] >= 0),
         )
-        return Assignment(self.id[row], cluster, new, self.link[row], *rest)
 
     def __iter__(self) -> Iterator[Assignment]:
         return map(self.__getitem__, range(len(self)))

@@ -16,17 +16,39 @@ from l3m_fast.model.window import Window
 def histories(items, window):
     """Each item's oldest live item, and its time."""
     count, seconds = Window.parse(window)
-    firsts, times, recent, arrived, clock, first = [], [], [], [], math.nan, 0
+    firsts, times, recent, arrived, slack = [], [], [], [], min(seconds / 16, 86400)
+    clock, leapt, settled, proposed, votes, first, kept = math.nan, -math.inf, -math.inf, 0, 0, 0, 0
+
+    def oldest(start, now, stop):
+        for j in range(start, stop):
+            if now - arrived[j] >= seconds:
+                start = j + 1
+            elif arrived[j] <= now + slack:
+                break
+        return start
+
     for i, item in enumerate(items):
+        kept = max(kept, i - count)
         if "time" in item:
             recent = [*recent[-8:], item["time"]]
             median = statistics.median_low(recent)
+            leapt = median if len(recent) > 3 and median > clock + slack else leapt
             clock = median if len(recent) <= 3 else max(clock, median)
+        if "time" in item and len(recent) >= 3:
+            arrived += [clock] * (i - len(arrived))
+            back = max(item["time"], settled)
+            if back < leapt - slack or back < clock - 4 * slack:
+                clock, leapt, first = back, -math.inf, kept
+            votes += 1 if item["time"] >= proposed - slack else -1
+            if votes > 100:
+                settled = max(settled, min(proposed, clock))
+                kept = oldest(kept, settled, i)
+            if not 0 < votes <= 100:
+                proposed, votes = item["time"], 1
+            first = oldest(max(first, kept), clock, i)
         if len(recent) >= 3:
-            arrived += [clock] * (i + 1 - len(arrived))
-            while first < i and clock - arrived[first] >= seconds:
-                first += 1
-        first = max(first, i - count)
+            arrived.append(clock)
+        first = max(first, kept)
         firsts.append(first)
         times.append(item.get("time", clock))
     return firsts, times

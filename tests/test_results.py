@@ -33,7 +33,7 @@ def columns(frame):
 def test_a_frame_has_a_row_for_each_input_and_ids_as_they_were_typed(make, ids):
     answers = answered(*ids, key="room")
     found = columns(FRAMES[make](answers))
-    assert list(found) == ["id", "cluster", "new", "link", "probability", "key", "repeat", "error"]
+    assert " ".join(found) == "id cluster new link probability key repeat error story score edit"
     assert repr((found["id"], found["link"])) == repr(([*ids, None], [None, ids[0], None]))
     assert found["key"] == [BIG, BIG, None] and found["cluster"] == [0, 0, -1]
     assert found["error"] == [None, None, answers.errors[2]]
@@ -50,4 +50,4 @@ def test_ids_of_no_one_type_are_text_only_where_a_column_needs_one(odd):
 
 @pytest.mark.parametrize("make", FRAMES)
 def test_no_answers_make_an_empty_frame(make):
-    assert FRAMES[make](Clusterer().add_many([])).shape == (0, 7)
+    assert FRAMES[make](Clusterer().add_many([])).shape == (0, 10)

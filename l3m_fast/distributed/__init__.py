@@ -1,4 +1,7 @@
-"""Spread a history over Dask workers: `keyed` deals out whole streams, and `sharded` splits one."""
+"""Spread a history over Dask workers.
+
+`keyed` deals out whole streams, and `history.sharded` splits a single one.
+"""
 
 from typing import TYPE_CHECKING, Any
 

@@ -2,24 +2,26 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from l3m_fast.distributed.pool import Pool
 from l3m_fast.distributed.remote import Remote
-from l3m_fast.engine.runtime.jit import Ints
 from l3m_fast.history.history import History
+from l3m_fast.history.storing import Segment, Stories
+from l3m_fast.history.streams import Ints, Recollection
 from l3m_fast.model import Model
 from l3m_fast.model.window import Window
 from l3m_fast.records import Batch
-from l3m_fast.results import Assignment, Assignments, Id
+from l3m_fast.results import COLUMNS, Assignment, Assignments, Id, canonical
 
-_LOADING = 1 << 23
-"""Bytes of a reopened history that are sent at a time."""
+_OF_ONE_KEY = ("span", "repack", "story", "find", "merge", "move", "forget")
+"""The methods of `History` that take a key first, and that its worker answers alone."""
 
 
 class Part(NamedTuple):
@@ -27,45 +29,43 @@ class Part(NamedTuple):
 
     answers: Assignments
     reasons: tuple[bytes, Ints] = b"", np.zeros(0, np.int64)
-    segments: tuple[tuple[int, int, int, bytes], ...] = ()
+    segments: tuple[Segment, ...] = ()
 
 
-class Streams:
-    """A worker's streams. Their keys are the numbers that the deciding process gave them."""
+class Resident:
+    """The streams on one worker. `recall` is None without a state."""
 
     def __init__(
-        self, _: int, __: int, threads: int, model: Model, window: Window, seed: int, stored: bool
+        self, _: int, __: int, threads: int, model: Model, window: Window, seed: int, recall: Any
     ) -> None:
-        self._history = history = History(model, window, threads, seed)
-        self.add_one, self.try_one = history.add_one, history.try_one
-        self._stored = stored
-        if stored:
-            history.keep_reasons()
+        self._history, self._stored = History(model, window, threads, seed), recall is not None
+        if self._stored:
+            self._history.keep_for_state(recall)
 
     def __len__(self) -> int:
-        """The items held."""
-        streams = self._history.core.streams
-        return sum(len(streams[at].items) for at in range(len(streams)))
+        return self._history.held()
 
-    def add(self, batch: Batch) -> Part:
+    def ask(self, method: str, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        """Call a method. A refusal is returned, as raising it would stop the calls behind it."""
+        try:
+            return getattr(self._history, method)(*arguments, **named)
+        except (KeyError, ValueError) as refusal:
+            return refusal
+
+    def add(self, batch: Batch, recalled: Recollection) -> Part:
         history = self._history
-        answers = replace(history.add_batch(batch), key=None, _ids=None)
+        answers = replace(history.add_batch(batch, recalled), key=None, _ids=None)
         if not self._stored:
             return Part(answers)
-        assert batch.keys is not None
-        numbers: dict[int, Any] = {history.streams[key]: key for key in batch.keys}
         reasons = history.reasons()
-        packed = [(numbers[own], *live, bytes(rows)) for own, *live, rows in history.pack()]
-        return Part(answers, reasons, tuple(packed))  # type: ignore[arg-type]
-
-    def load(self, segments: list[tuple[int, bytes]]) -> None:
-        known = self._history.streams
-        for number, rows in segments:
-            self._history.unpack(known.setdefault(number, len(known)), rows)
+        return Part(answers, reasons, tuple(s._replace(rows=bytes(s.rows)) for s in history.pack()))
 
 
-class KeyedHistory(History):
-    """Holds only the keys. `reload` fills an empty history from the state, if there is one."""
+class KeyedHistory:
+    """Stands in for a `History`. `streams` gives each key's worker.
+
+    If a worker is lost, `reload` is called to load the keys again from the state.
+    """
 
     def __init__(
         self,
@@ -75,36 +75,37 @@ class KeyedHistory(History):
         pool: Pool,
         reload: Callable[[History], None] | None,
     ) -> None:
-        super().__init__(model, window, 1, seed)
-        self._pool, self._reload = pool, reload
-        self._arguments = model, window, seed, reload is not None
-        self._forget()
+        self._settings, self._pool, self._reload = (model, window, seed), pool, reload
+        self._empty = empty = History(model, window, 1, seed)
+        self.inputs, self.fingerprints = empty.inputs, empty.fingerprints
+        self.names_of, self.threads = empty.names_of, 1
+        self.streams: dict[str | None, int] = {}
+        self._loads: Counter[int] = Counter()
+        self._recall: bool | None = None
 
-    def add_batch(self, batch: Batch) -> Assignments:
-        return self._pool.surviving(lambda: self._deal(batch)(), self._reopen)
+    def __getattr__(self, name: str) -> Any:
+        if name not in _OF_ONE_KEY:
+            raise AttributeError(name)
+        return partial(self._ask, name)
+
+    def keep_for_state(self, recall: bool = True) -> None:
+        self._recall = recall
+
+    def add_batch(self, batch: Batch, recalled: Recollection | None = None) -> Assignments:
+        return self._pool.surviving(lambda: self._deal(batch, recalled or {})(), self._reopen)
 
     def send(self, batch: Batch) -> Callable[[], Assignments]:
         """Start on a batch; what is returned waits for its answers. Only without a state."""
-        collect = self._pool.surviving(lambda: self._deal(batch), self._reopen)
+        collect = self._pool.surviving(lambda: self._deal(batch, {}), self._reopen)
         return lambda: self._pool.surviving(collect, self._reopen)
 
     def add_one(self, id: Id | None, key: Id | None, *fields: Any) -> Assignment | str:
-        def step() -> Any:
-            number = self.streams.setdefault(key, len(self.streams))
-            self._house({number: 1})
-            return self._workers()[self._homes[number]].call("add_one", id, number, *fields)()
+        self._house({canonical(key): 1})
+        return cast(Assignment | str, self._call(key, "add_one", id, key, *fields))
 
-        answer = self._pool.surviving(step, self._reopen)
-        return answer if isinstance(answer, str) else answer._replace(key=key)
-
-    def try_one(self, batch: Batch) -> Assignments:
-        def step() -> Assignments:
-            number = self.streams.get(batch.keys[0] if batch.keys else None, -1)
-            home = self._workers()[self._homes.get(number, 0)]
-            answers: Assignments = home.call("try_one", replace(batch, keys=[number]))()
-            return answers
-
-        return replace(self._pool.surviving(step, self._reopen), key=batch.keys)
+    def try_one(self, batch: Batch, recalled: Recollection | None = None) -> Assignments:
+        key = batch.keys[0] if batch.keys else None
+        return cast(Assignments, self._call(key, "try_one", batch, recalled))
 
     def reasons(self) -> tuple[bytes, Ints]:
         found: dict[int, bytes] = {}
@@ -115,103 +116,114 @@ class KeyedHistory(History):
         ordered = [found[row] for row in sorted(found)]
         return b"".join(ordered), np.cumsum(list(map(len, ordered)), dtype=np.int64)
 
-    def row_streams(self, size: int) -> Ints:
-        return np.maximum(self._row_streams, 0)
+    def pack(self) -> Iterator[Segment]:
+        return (segment for _, part in self._parts for segment in part.segments)
 
-    def pack(self) -> Iterator[tuple[int, int, int, memoryview]]:
-        segments = sorted(segment for _, part in self._parts for segment in part.segments)
-        return ((stream, first, stop, memoryview(rows)) for stream, first, stop, rows in segments)
+    def load(
+        self, key: Id | None, packed: Iterable[bytes], stories: Stories, *more: Any, **named: Any
+    ) -> None:
+        """The stream is loaded here first, since only this process can ask for its `stories`."""
+        found, rows = [], list(packed)
 
-    def unpack(self, stream: int, rows: bytes) -> None:
-        if not 0 <= stream < len(self.streams):
-            raise ValueError("some rows belong to no stream")
-        self._house({stream: int.from_bytes(rows[8:16], "little")})  # the segment's item count
-        self._unsent.setdefault(self._homes[stream], []).append((stream, rows))
-        self._unsent_size += len(rows)
-        if self._unsent_size > _LOADING:
-            self._workers()
+        def noted(positions: Ints, clusters: Ints) -> Ints:
+            found.append(stories(positions, clusters))
+            return found[0]
 
-    def _forget(self) -> None:
-        self.streams.clear()
-        self._homes: dict[int, int] = {}
-        self._loads: Counter[int] = Counter()
-        self._unsent: dict[int, list[tuple[int, bytes]]] = {}
-        self._unsent_size = 0
+        self._empty.load(key, rows, noted, *more, **named)
+        self._empty.evict(key)
+        self._house({canonical(key): len(found[0])})
+        self._ask("load", key, rows, partial(_known, found[0]), *more, **named)
+
+    def evict(self, key: Id | None) -> None:
+        if canonical(key) in self.streams:
+            self._ask("evict", key)
+            self.streams.pop(canonical(key), None)
+
+    def _ask(self, method: str, key: Id | None, *arguments: Any, **named: Any) -> Any:
+        return self._call(key, method, key, *arguments, **named)
+
+    def _call(self, key: Id | None, method: str, *arguments: Any, **named: Any) -> Any:
+        def step() -> Any:
+            worker = self._workers()[self.streams.get(canonical(key), 0)]
+            return worker.call("ask", method, arguments, named)()
+
+        result = self._pool.surviving(step, self._reopen)
+        if isinstance(result, Exception):
+            raise result
+        return result
 
     def _reopen(self) -> None:
         assert self._reload is not None
-        self._forget()
-        self._reload(self)
+        self.streams.clear()
+        self._loads.clear()
+        self._reload(cast(History, self))
 
     def _workers(self) -> list[Remote]:
-        """The workers, once they have all that was unpacked."""
-        workers = self._pool.hire(Streams, *self._arguments)
-        for done in [workers[home].call("load", some) for home, some in self._unsent.items()]:
-            done()
-        self._unsent, self._unsent_size = {}, 0
-        return workers
+        return self._pool.hire(Resident, *self._settings, self._recall)
 
-    def _house(self, counts: dict[int, int]) -> None:
-        """Count some streams' new items. New streams, largest first, go to the least loaded."""
-        homes, loads, new = self._homes, self._loads, []
-        for stream, count in counts.items():
-            self.pipeline.seen += count
-            if stream in homes:
-                loads[homes[stream]] += count
-            else:
-                new.append((-count, stream))
-        if new:
-            places = range(len(self._pool.hire(Streams, *self._arguments)))
-            lightest = sorted((loads[place], place) for place in places)
-            for _, stream in sorted(new):
-                home = homes[stream] = lightest[0][1]
-                loads[home] += counts[stream]
+    def _house(self, counts: dict[str | None, int]) -> None:
+        """Count some keys' new items. New keys, largest first, go to the least loaded worker."""
+        homes, loads = self.streams, self._loads
+        for key in counts.keys() & homes.keys():
+            loads[homes[key]] += counts[key]
+        if new := [key for key in counts if key not in homes]:
+            lightest = sorted((loads[place], place) for place in range(len(self._workers())))
+            for key in sorted(new, key=counts.__getitem__, reverse=True):
+                home = homes[key] = lightest[0][1]
+                loads[home] += counts[key]
                 heapq.heapreplace(lightest, (loads[home], home))
 
-    def _deal(self, batch: Batch) -> Callable[[], Assignments]:
-        known, errors, workers = self.streams, batch.errors, self._workers()
-        numbers = [
-            -1 if row in errors else known.setdefault(key, len(known))
-            for row, key in enumerate(batch.keys or [None] * batch.size)
-        ]
-        counts = Counter(numbers)
-        del counts[-1]
-        self._house(counts)
-        homes = np.array([self._homes.get(number, -1) for number in numbers], np.int64)
-        streams, calls = np.array(numbers, np.int64), []
+    def _deal(self, batch: Batch, recalled: Recollection) -> Callable[[], Assignments]:
+        size, ids, given, errors = batch.size, batch.ids, batch.keys, batch.errors
+        keys = list(map(canonical, given)) if given else [None] * size
+        self._house(Counter(key for row, key in enumerate(keys) if row not in errors))
+        homes = np.array([-1 if row in errors else self.streams[k] for row, k in enumerate(keys)])
+        calls, workers = [], self._workers()
         for home in np.unique(homes[homes >= 0]).tolist():
             rows = np.flatnonzero(homes == home)
-            calls.append((rows, workers[home].call("add", _share(batch, rows, streams))))
-        size, ids, keys = batch.size, batch.ids, batch.keys
+            own = {at: recalled[row] for at, row in enumerate(rows.tolist()) if row in recalled}
+            calls.append((rows, workers[home].call("add", _share(batch, rows), own)))
 
         def collect() -> Assignments:
             self._parts: list[tuple[Ints, Part]] = [(rows, part()) for rows, part in calls]
-            self._row_streams = streams
-            return replace(_in_order(size, errors, self._parts), key=keys, _ids=ids)
+            return replace(_in_order(size, errors, self._parts), key=given, _ids=ids)
 
         return collect
 
 
-def _share(batch: Batch, rows: Ints, streams: Ints) -> Batch:
-    """Some good rows of a batch, keyed by their streams' numbers."""
+def _known(stories: Ints, *_: Ints) -> Ints:
+    return stories
+
+
+def _share(batch: Batch, rows: Ints) -> Batch:
+    """Some good rows of a batch."""
     listed = rows.tolist()
 
     def picked(column: list[Any] | None) -> list[Any] | None:
         return column and [column[row] for row in listed]
 
-    vectors = None if batch.vectors is None else batch.vectors[rows]
-    keys, strings = streams[rows].tolist(), list(map(picked, batch.strings))
-    return Batch(len(rows), picked(batch.ids), keys, strings, batch.numbers[rows], vectors, {})
+    return Batch(
+        len(rows),
+        picked(batch.ids),
+        picked(batch.keys),
+        list(map(picked, batch.strings)),
+        batch.numbers[rows],
+        None if batch.vectors is None else batch.vectors[rows],
+        {},
+        parents=picked(batch.parents),
+    )
 
 
 def _in_order(size: int, errors: dict[int, str], parts: list[tuple[Ints, Part]]) -> Assignments:
     """The workers' answers, back in the input's order."""
     whole, errors, linked = Assignments.refused(size, {}), dict(errors), 0
     for rows, (answers, *_) in parts:
-        for name in ("cluster", "new", "probability", "repeat", "position"):
+        for name in COLUMNS:
             getattr(whole, name)[rows] = getattr(answers, name)
-        whole._link_order[rows] = linked + answers._link_order  # type: ignore[index, operator]
+        order = np.arange(len(rows)) if answers._link_order is None else answers._link_order
+        whole._link_order[rows] = linked + order  # type: ignore[index]
         errors.update((int(rows[row]), why) for row, why in answers.errors.items())
+        whole.merged.update((int(rows[row]), ids) for row, ids in answers.merged.items())
         linked += len(rows)
     whole._links = b"".join(part.answers._links for _, part in parts)
     whole.errors = dict(sorted(errors.items()))

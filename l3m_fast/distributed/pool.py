@@ -1,4 +1,4 @@
-"""The workers of one clusterer: finding them, vetting them, and going on without a lost one."""
+"""The workers of one clusterer: find them, check their version, and go on without a lost one."""
 
 import logging
 import weakref
@@ -86,13 +86,17 @@ class Pool:
         return {address: found[address] for address in found if address in prints}
 
     def hire(self, kind: type, *arguments: Any) -> list[Remote]:
-        """A `kind(place, places, threads, *arguments)` on each worker, unless there are some."""
+        """Make a `kind(place, places, threads, *arguments)` on each worker, unless that is done."""
         if not self.remotes:
             workers = self.vetted()
             for place, (address, threads) in enumerate(workers.items()):
                 share = place, len(workers), min(self._threads or threads, 256)
                 self.remotes.append(Remote(self.client, address, kind, *share, *arguments))
         return self.remotes
+
+    def dismiss(self) -> None:
+        """Free what was hired."""
+        _release(self.remotes)
 
     def surviving(self, step: Callable[[], T], reopen: Callable[[], None]) -> T:
         """Run `step`. If a worker is lost, `reopen` the history on the others and start over."""
@@ -105,7 +109,7 @@ class Pool:
             except WorkerLost as loss:
                 losses, size = losses + 1, size or len(self.remotes)
                 self._lost.add(loss.address)
-                _release(self.remotes)
+                self.dismiss()
                 if not self.durable:
                     raise WorkerError(
                         f"{loss}, and its part of the history. The answers so far are right; "

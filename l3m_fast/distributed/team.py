@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import cast
 
 from l3m_fast.distributed.keyed import KeyedHistory
 from l3m_fast.distributed.pool import Pool
-from l3m_fast.distributed.sharded import ShardedHistory
 from l3m_fast.history.history import History
+from l3m_fast.history.sharded import ShardedHistory
 from l3m_fast.model import Model
 from l3m_fast.model.window import Window
 
@@ -42,6 +43,6 @@ class Team(Pool):
         """`reload` fills an empty history from the state, if there is one."""
         self.durable = reload is not None
         if keyed:
-            return KeyedHistory(model, window, seed, self, reload)
+            return cast(History, KeyedHistory(model, window, seed, self, reload))
         self.check_shardable(model)
         return ShardedHistory(model, window, seed, self)

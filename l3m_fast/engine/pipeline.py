@@ -1,6 +1,7 @@
 """Run a block through the stages: admit, encode, scan on many threads, and decide on one."""
 
 import itertools
+import math
 import os
 import queue
 import threading
@@ -86,7 +87,7 @@ class Pipeline:
         self._texts = len(plan.channels) > 0
         self._late_texts = not plan.channels.view()["linked"].all()
         self._vectors, self.vector_lead = plan.vectors, lead == VECTOR_COSINE
-        self._windowed = plan.window < 1 << 60
+        self._windowed = plan.window < 1 << 60 or plan.duration < math.inf
         self._rows = plan.rule not in (BEST, JOIN)
         self._decide = {BEST: decide_best, JOIN: decide_join}.get(plan.rule, decide_rows)
         self.scan: Scan

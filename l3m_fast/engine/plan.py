@@ -12,7 +12,7 @@ TEXT_COSINE, OVERLAP, VECTOR_COSINE, GAP, CURVE, NUMBER, SAME, PRESENT, LATEST, 
 )
 """Kinds of signal; `signals.measure` defines each."""
 
-WORDS, CAPITALS, GRAMS, SENTENCES, STEMS, LONG = range(6)
+WORDS, CAPITALS, GRAMS, SENTENCES, STEMS, LONG, TEMPLATE = range(7)
 """What a text channel takes as its terms."""
 
 PLAIN, HANDLE, NAMED, FILLED, FIRST_NAME, INFORMAL = range(6)
@@ -76,6 +76,7 @@ class Plan(Struct):
     gamma: float
     seed: int
     dummy: float  # the score that a link or cluster must beat
+    zero: float  # taken off a link's score in an answer, so that a threshold reports the cosine
     weights: Vec[float]  # the constant's first
     signals: Vec[Signal]
     linked: int  # signals that the link scorer needs; the rest are the join scorer's
@@ -92,12 +93,15 @@ class Plan(Struct):
 
     window: int
     duration: float
+    least: int  # latest items that stay live however old they are
+    needs_times: bool  # refuse items until one has a time
 
     cells: int
     content: Vec[int]  # cells that make an item a copy
-    identity: Vec[int]  # further cells that make it a repeat
+    prose: Vec[int]  # the cells of the title and the text
     texts: Vec[Vec[int]]  # the cells of each text
     channels: Vec[Channel]
+    templates: int  # the channel of log templates, or -1
     columns: Vec[Column]
     inputs: int  # number columns that come with the input, from TIME on
     numbers: int

@@ -79,6 +79,11 @@ def _terminated(cells: Sequence[str | None]) -> bytes:
     return b"\0".join(parts) + b"\0"
 
 
+def id_cells(ids: Sequence[Any] | None, size: int) -> bytes:
+    """A column of ids as JSON, each followed by a zero byte. "n" stands for null."""
+    return _JSON.encode_lines(ids).replace(b"\n", b"\0") if ids else b"n\0" * size
+
+
 class Inputs:
     """The cells and numbers that a model needs. Register all of them before reading any."""
 
@@ -116,8 +121,7 @@ class Inputs:
     def of_batch(self, batch: Batch) -> tuple[bytes, Floats]:
         """The `data` and `numbers` of `admit`."""
         size, (cells, numbers) = batch.size, self._recipes
-        ids = _JSON.encode_lines(batch.ids).replace(b"\n", b"\0") if batch.ids else b"n\0" * size
-        data = [ids]
+        data = [id_cells(batch.ids, size)]
         for at, derive in cells:
             column = batch.strings[at]
             if column is None:

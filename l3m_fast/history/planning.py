@@ -22,6 +22,7 @@ def lay_out(plan: engine.Plan, model: Model, window: Window, labelled: bool = Fa
     """Fill an empty plan with all that stays fixed for the life of a history."""
     wiring = Wiring(plan, model.signals, labelled)
     plan.window, plan.duration = window
+    plan.needs_times = window.seconds < math.inf
     plan.vectors = wiring.inputs.vector is not None
     plan.copies = -1 if model.copies is None else model.copies
     content = (kinds.Bag, kinds.Vector)
@@ -69,6 +70,8 @@ def set_scorers(wiring: Wiring, model: Model, seed: int = 0) -> None:
     plan.weights.assign([*link_weights(model), 0.0])
     plan.gamma, plan.seed = model.gamma, (seed + 2**63) % 2**64 - 2**63
     plan.dummy = plan.floor = model.granularity
+    is_cosine = model.rule == "best" and link_weights(model)[1:] == [1.0]
+    plan.zero = model.bias if is_cosine else 0.0
     plan.shortlist = 1
     plan.rule = _RULES.get(model.rule, engine.JOIN)
     if model.rule == "mass" and model.gamma == 0:

@@ -97,5 +97,5 @@ class Stages:
         self.reader = Reader(self.fields, history.inputs.wants, encoder, self._threads)
         self.history, self.model, self.settings = history, model, settings.with_model(settled)
         if self._store is not None:
-            history.keep_reasons()
+            history.keep_for_state(recall=False)
             self._roles = Roles(self.fields, self.reader.wants)

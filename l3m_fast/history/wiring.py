@@ -105,8 +105,7 @@ class Wiring:
         plan.content.assign(
             [cells.index(Input(f)) for f in self.inputs.content if Input(f) in cells]
         )
-        rest = [name for name in ("title", "text") if name not in self.inputs.content]
-        plan.identity.assign([_place(cells, Input(name)) for name in rest])
+        plan.prose.assign([_place(cells, Input(name)) for name in ("title", "text")])
         plan.cells, plan.inputs = len(cells), len(self.inputs.numbers)
         first = 1 + plan.inputs
         plan.numbers = first + 2 * len(self._tracked)

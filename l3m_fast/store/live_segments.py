@@ -18,7 +18,8 @@ Segment = tuple[int, int, int, int, memoryview]
 def segments(history: History) -> list[Segment]:
     """What the decided block added."""
     return [
-        (stream, first, stop, checksum(rows), rows) for stream, first, stop, rows in history.pack()
+        (history.streams[s.key], s.kept, s.stop, checksum(s.rows), memoryview(s.rows))
+        for s in history.pack()
     ]
 
 
@@ -33,8 +34,9 @@ class LiveRows:
 
     def restore(self, history: History, items: int) -> None:
         """Fill an empty history. `items` is how many ever entered it."""
-        stored_keys(self._db, self._path, history.streams)
-        self._streams = len(history.streams)
+        keys: dict[str | int | None, int] = {}
+        stored_keys(self._db, self._path, keys)
+        self._streams, found = len(keys), defaultdict(list)
         for id, stream, stop, first, last, crc, rows in self._db.execute(
             "SELECT * FROM live ORDER BY id"
         ):
@@ -42,10 +44,12 @@ class LiveRows:
                 # Kernels trust their indexes, so only the very bytes that were written reach them.
                 if crc != sealed(checksum(rows), stream, stop, first, last)[-1]:
                     raise ValueError("a checksum is wrong")
-                history.unpack(stream, rows)
+                found[stream].append(rows)
             except (ValueError, TypeError) as error:
                 raise damaged(self._path, error) from None
             self._keep(id, stream, stop, (first, last))
+        for key, stream in keys.items():
+            history.load(key, found[stream], lambda _, clusters: clusters)
         if sum(kept[-1][1] for kept in self._segments.values()) != items:
             raise damaged(self._path, "some rows are missing")
 

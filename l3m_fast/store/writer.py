@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from l3m_fast.history.history import History
 from l3m_fast.model.settings import Settings
 from l3m_fast.records import Batch, Chunk
-from l3m_fast.results import Assignments
+from l3m_fast.results import Assignments, canonical
 from l3m_fast.store import database, pages
 from l3m_fast.store.cursors import Cursor
 from l3m_fast.store.database import (
@@ -123,12 +123,15 @@ class Store:
             return history.reasons(), segments(history)
 
         # The engine's part holds no GIL, so a second thread does it while this one writes JSON.
-        helped = batch.size > pages.PAGE and history.pipeline.threads > 1
+        helped = batch.size > pages.PAGE and history.threads > 1
         packed = self._helper.submit(pack).result if helped else cache(pack)
         places = np.zeros(batch.size, pages.PLACE)
         places["cluster"] = np.where(answers.repeat, -1, answers.cluster)
         places["position"], places["probability"] = answers.position, answers.probability
-        places["time"], places["stream"] = batch.numbers[:, 0], history.row_streams(batch.size)
+        places["time"], places["stream"] = (
+            batch.numbers[:, 0],
+            [history.streams.get(canonical(key), 0) for key in batch.keys or [0]],
+        )
         columns = roles.columns(chunk, batch)
         made = list(pages.paginate(answers, places, columns, lambda: packed()[0], bool(cursor)))
         with self.transaction():

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from l3m_fast import Clusterer, Model
-from l3m_fast.distributed import sharded
 from l3m_fast.distributed.remote import Host
+from l3m_fast.history import sharded
 from l3m_fast.records import Chunk
 from tests import streams
 from tests.distributed.cases import ITEMS, MODELS, rows

@@ -7,8 +7,9 @@ import psutil
 import pytest
 
 from l3m_fast import Clusterer, WorkerError
-from l3m_fast.distributed import pool, remote, sharded
+from l3m_fast.distributed import pool, remote
 from l3m_fast.extras import MissingExtra
+from l3m_fast.history import sharded
 from tests.distributed.cases import ITEMS, MODELS, rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*were not clustered")

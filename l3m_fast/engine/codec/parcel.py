@@ -1,4 +1,4 @@
-"""Write and read the bytes of a parcel, in this machine's (little-endian) order."""
+"""Write numbers and strings to a parcel's bytes, and read them back. Numbers are little-endian."""
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def fill(parcel: Parcel, data: bytes) -> None:
 
 @kernel
 def take(parcel: Parcel, count: int, size: int) -> int:
-    """The address of the next `count` elements of `size` bytes."""
+    """Pass over the next `count` elements of `size` bytes, and return their address."""
     if not 0 <= count <= len(parcel.data) or parcel.at + count * size > len(parcel.data):
         raise ValueError("the rows are cut short")
     parcel.at += count * size

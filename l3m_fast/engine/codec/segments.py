@@ -1,9 +1,12 @@
-"""Encoded rows as bytes, and back into a stream without scoring.
+"""Pack a run of one stream's items as bytes, and put them back into a stream without scoring them.
 
-A segment is a run of one stream's items: `pack_rows`, then `pack_decisions`. It holds only what was
-frozen on arrival. Every running statistic is an exact sum over live rows, and is summed again.
-State files depend on this layout: a change here needs a new format version.
+Such a run is a *segment*. It holds only what was fixed when each item arrived: first the items,
+then their answers. Word counts, centroids and the like are exact sums, which are summed again.
+
+State files depend on this layout. A `legacy` segment is one of format 1, which has fewer fields.
 """
+
+import math
 
 import numpy as np
 
@@ -17,16 +20,18 @@ from l3m_fast.engine.codec.parcel import (
     take_string,
     take_word,
 )
-from l3m_fast.engine.decide.centroids import update_centroids
 from l3m_fast.engine.decide.clusters import enter, open_cluster
-from l3m_fast.engine.plan import JOIN, SENTENCES, Plan
+from l3m_fast.engine.plan import SENTENCES, Plan
 from l3m_fast.engine.runtime.hashing import extend, start_of
-from l3m_fast.engine.runtime.jit import entry, kernel
+from l3m_fast.engine.runtime.jit import Ints, entry, kernel
 from l3m_fast.engine.runtime.lowering import copy
 from l3m_fast.engine.scan.score import refocus
 from l3m_fast.engine.state.admit import open_item, register
 from l3m_fast.engine.state.block import COPY, Core, Parcel, Scratch
-from l3m_fast.engine.state.stream import Stream, Terms
+from l3m_fast.engine.state.cells import name_among
+from l3m_fast.engine.state.clock import RECENT
+from l3m_fast.engine.state.inherit import start_at
+from l3m_fast.engine.state.stream import FORGOTTEN, Stream, Terms
 from l3m_fast.engine.text.terms import number_terms
 from l3m_fast.engine.text.weights import count_row
 from l3m_fast.engine.vectors.vectors import add_scaled, add_vector, whole_unit, widen
@@ -36,7 +41,10 @@ _SHORT = 1 << 16
 
 @kernel
 def _pack_text(parcel: Parcel, text: Terms, start: int, stop: int, work: Scratch) -> None:
-    """The keys of the terms used, then the rows by place in that list, 16 bits at a time."""
+    """Pack the keys of the terms in some rows, then the rows, with terms as places in that list.
+
+    A place takes 16 bits, or 32 if there are more terms than that can count.
+    """
     low, size = start_of(text.ends, start), text.ends[stop - 1] - start_of(text.ends, start)
     places, used, shorts = work.dots, work.touched, parcel.shorts
     if len(places) < len(text.vocabulary):
@@ -97,19 +105,24 @@ def _unpack_text(parcel: Parcel, text: Terms, count: int, indexed: bool) -> None
 
 
 @kernel
-def pack_rows(core: Core, stream: Stream, start: int, stop: int, whole: bool) -> None:
-    """Append the stream's header and some items to `core.parcel`: `whole`, or only for a scan."""
-    plan, parcel, columns = core.plan, core.parcel, len(core.plan.columns)
-    for word in (stream.base + start, stop - start, stream.first, len(stream.times)):
+def pack_items(core: Core, stream: Stream, start: int, stop: int, whole: bool) -> None:
+    """Append the stream's window, its clock and some items: `whole`, or only what a scan reads."""
+    plan, parcel, columns, clock = core.plan, core.parcel, len(core.plan.columns), stream.clock
+    for word in (stream.base + start, stop - start, stream.first, len(clock.times)):
         put(parcel, word)
-    extend(parcel.data, stream.times.address(0), 8 * len(stream.times))
-    put_float(parcel, stream.clock)
-    put_float(parcel, stream.origin)
+    extend(parcel.data, clock.times.address(0), 8 * len(clock.times))
+    for time in (clock.now, clock.origin, clock.leapt, clock.settled, clock.proposed):
+        put_float(parcel, time)
+    put(parcel, clock.votes)
+    put(parcel, stream.kept)
     for item in range(start, stop):
         record = stream.items[item]
-        for word in (record.first, record.identity, record.content, record.copy):
+        for word in (record.first, record.identity, record.content, record.replaces):
             put(parcel, word)
         put_float(parcel, record.clock)
+        put(parcel, record.sketch)
+        put(parcel, record.parent)
+        parcel.data.append(np.uint8(2 * record.version + (record.until == FORGOTTEN)))
         parcel.data.append(stream.blank[item])
         extend(parcel.data, stream.numbers.address(item * plan.numbers), 8 * plan.numbers)
         extend(parcel.data, stream.values.address(item * columns), 8 * columns)
@@ -129,42 +142,58 @@ def pack_rows(core: Core, stream: Stream, start: int, stop: int, whole: bool) ->
 
 
 @kernel
-def _unpack_item(plan: Plan, stream: Stream, parcel: Parcel) -> None:
+def _take_byte(parcel: Parcel) -> int:
+    take(parcel, 1, 1)
+    return int(parcel.data[parcel.at - 1])
+
+
+@kernel
+def _unpack_item(plan: Plan, stream: Stream, parcel: Parcel, legacy: bool) -> None:
     item, columns = open_item(plan, stream), len(plan.columns)
     record = stream.items[item]
     record.first, record.identity = take_word(parcel), take_word(parcel)
-    record.content, record.copy = take_word(parcel), take_word(parcel)
+    record.content, replaces = take_word(parcel), take_word(parcel)
     record.clock = take_float(parcel)
-    if max(record.first - 1, record.copy) >= stream.base + item:
+    if not legacy:
+        record.replaces, record.sketch, record.parent = (
+            replaces,
+            take_word(parcel),
+            take_word(parcel),
+        )
+        flags = _take_byte(parcel)
+        record.version, record.until = np.uint8(flags >> 1), FORGOTTEN * (flags & 1)
+    if max(record.first - 1, replaces) >= stream.base + item:
         raise ValueError("an item refers to a later one")
-    copy(stream.blank.address(item), take(parcel, 1, 1), 1)
+    stream.blank[item] = np.uint8(_take_byte(parcel))
     numbers, values = take(parcel, plan.numbers, 8), take(parcel, columns, 8)
     copy(stream.numbers.address(item * plan.numbers), numbers, 8 * plan.numbers)
     copy(stream.values.address(item * columns), values, 8 * columns)
     take_string(parcel, stream.ids)
-    stream.first = max(record.first, stream.base)
+    record.name = name_among(stream.ids, item) if record.identity else 0
     register(plan, stream, item)
 
 
 @kernel
-def unpack_rows(core: Core, stream: Stream) -> None:
-    """Append what `pack_rows` wrote, and count it. The items are in no cluster yet."""
-    plan, parcel, unit = core.plan, core.parcel, core.scratch[0].unit
+def unpack_items(core: Core, stream: Stream, legacy: bool) -> None:
+    """Append what `pack_items` wrote. The items are in no cluster yet."""
+    plan, parcel, unit, clock = core.plan, core.parcel, core.scratch[0].unit, stream.clock
     serial, count, first = take_word(parcel), take_word(parcel), take_word(parcel)
     start, times = len(stream.items), take_word(parcel)
     if start == 0:
-        stream.base = stream.expired = stream.dense.expired = serial
-        stream.texts.resize(len(plan.channels))
-        for channel in range(len(plan.channels)):
-            stream.texts[channel].expired = serial
-    if serial != stream.base + start or count < 1 or first >= serial + count or not 0 <= times <= 9:
+        start_at(core, stream, serial)
+    if serial != stream.base + start or count < 1 or not 0 <= times <= RECENT:
         raise ValueError("some rows are missing")
-    stream.times.stretch(times)
-    copy(stream.times.address(0), take(parcel, times, 8), 8 * times)
-    stream.clock, stream.origin = take_float(parcel), take_float(parcel)
+    clock.times.stretch(times)
+    copy(clock.times.address(0), take(parcel, times, 8), 8 * times)
+    clock.now, clock.origin = take_float(parcel), take_float(parcel)
+    clock.leapt, clock.settled, kept = -math.inf, -math.inf, first
+    if not legacy:
+        clock.leapt = take_float(parcel)
+        clock.settled, clock.proposed = take_float(parcel), take_float(parcel)
+        clock.votes, kept = take_word(parcel), take_word(parcel)
+    stream.first, stream.kept = max(first, stream.base), max(kept, stream.base)
     for _ in range(count):
-        _unpack_item(plan, stream, parcel)
-    stream.first = max(first, stream.base)
+        _unpack_item(plan, stream, parcel, legacy)
     for channel in range(len(plan.channels)):
         if take_word(parcel):
             _unpack_text(parcel, stream.texts[channel], count, plan.channels[channel].indexed)
@@ -181,66 +210,81 @@ def unpack_rows(core: Core, stream: Stream) -> None:
 
 
 @kernel
-def pack_decisions(parcel: Parcel, stream: Stream, start: int, stop: int) -> None:
-    """An item that has expired since may show any cluster; `pack_block` leaves those out."""
+def _pack_answers(parcel: Parcel, stream: Stream, start: int, stop: int) -> None:
     put(parcel, stream.born)
     for item in range(start, stop):
-        put(parcel, stream.clusters[int(stream.slots[item])].id)
-        put(parcel, stream.items[item].member)
-        put_float(parcel, stream.items[item].probability)
+        record = stream.items[item]
+        put(parcel, 2 * record.cluster + record.new)
+        put_float(parcel, record.score)
+        put_float(parcel, record.probability)
         put_string(parcel, stream.links, item)
 
 
 @kernel
-def unpack_decisions(core: Core, stream: Stream) -> None:
-    """Enter each undecided item in the cluster that `pack_decisions` wrote for it."""
-    parcel, work = core.parcel, core.scratch[0]
-    refocus(core.plan, work)
-    stream.born = take_word(parcel)
-    for item in range(len(stream.slots), len(stream.items)):
-        cluster, member = take_word(parcel), take_word(parcel) - stream.base
-        if member >= item:
-            raise ValueError("an item refers to a later one")
-        stream.items[item].probability = take_float(parcel)
+def _unpack_answers(parcel: Parcel, stream: Stream, legacy: bool) -> None:
+    stream.born = max(stream.born, take_word(parcel))
+    for item in range(len(stream.links.ends), len(stream.items)):
+        record, word = stream.items[item], take_word(parcel)
+        record.cluster, record.new = word >> 1, word & 1 == 1
+        record.score, record.probability = take_float(parcel), take_float(parcel)
         take_string(parcel, stream.links)
-        stream.items[item].new = stream.links.ends[item] == start_of(stream.links.ends, item)
-        enter(stream, int(stream.slots[member]) if member >= 0 else open_cluster(stream, cluster))
-        if core.plan.rule == JOIN:
-            update_centroids(core.plan, stream, work, item, 1)
+        if legacy:
+            record.cluster, record.score = word, math.nan
+            record.new = stream.links.ends[item] == start_of(stream.links.ends, item)
+
+
+@kernel
+def _pack_segment(core: Core, stream: Stream, start: int, stop: int) -> None:
+    """The serials from `start` up to `stop`, without any that have expired for good."""
+    start, stop = max(start, stream.kept) - stream.base, stop - stream.base
+    pack_items(core, stream, start, stop, True)
+    _pack_answers(core.parcel, stream, start, stop)
+
+
+@entry
+def pack_segment(core: Core, stream: Stream, start: int, stop: int) -> None:
+    core.parcel.data.stretch(0)
+    _pack_segment(core, stream, start, stop)
 
 
 @entry
 def pack_block(core: Core) -> None:
-    """Pack a segment of the decided block's live items for each stream that it added to.
-
-    `cuts` gets four numbers for each: the stream, the serial of its oldest live item, the serial
-    past its last, and where the segment ends.
-    """
+    """Pack a segment for each stream that the decided block added to."""
     arrivals, parcel = core.block.arrivals, core.parcel
     parcel.data.stretch(0)
-    parcel.cuts.stretch(0)
+    parcel.segments.stretch(0)
     added = 0
     for index in range(len(arrivals)):
         number = arrivals[index].stream
         added += arrivals[index].state <= COPY
         if added and (index + 1 == len(arrivals) or arrivals[index + 1].stream != number):
             stream = core.streams[number]
-            stop = len(stream.items)
-            start, added = max(stop - added, stream.first - stream.base), 0
-            pack_rows(core, stream, start, stop, True)
-            pack_decisions(parcel, stream, start, stop)
-            for word in (number, stream.first, stream.base + stop, len(parcel.data)):
-                parcel.cuts.append(word)
+            stop = stream.base + len(stream.items)
+            _pack_segment(core, stream, stop - added, stop)
+            segment, added = parcel.segments.push(), 0
+            segment.stream, segment.end = number, len(parcel.data)
 
 
 @entry
-def unpack_segment(core: Core, number: int, data: bytes) -> int:
-    """Append a segment to a stream, and count its items. A malformed one raises ValueError."""
+def span_of(stream: Stream) -> tuple[int, int, int, float]:
+    """A stream's kept serials from and up to, the ids that it has given out, and its clock."""
+    now = stream.clock.now if len(stream.clock.times) else math.nan
+    return stream.kept, stream.base + len(stream.items), stream.born, now
+
+
+@entry
+def unpack_segment(core: Core, stream: Stream, data: bytes, legacy: bool) -> None:
+    """Append a segment to a stream. A malformed one raises ValueError."""
     fill(core.parcel, data)
-    if number >= len(core.streams):
-        core.streams.resize(number + 1)
-    stream = core.streams[number]
-    before = len(stream.items)
-    unpack_rows(core, stream)
-    unpack_decisions(core, stream)
-    return len(stream.items) - before
+    unpack_items(core, stream, legacy)
+    _unpack_answers(core.parcel, stream, legacy)
+
+
+@entry
+def regroup(core: Core, stream: Stream, stories: Ints, slots: Ints) -> None:
+    """Put all items of a stream that has no clusters yet into `stories[slots[item]]`."""
+    refocus(core.plan, core.scratch[0])
+    for story in stories:
+        open_cluster(stream, story)
+    for item in range(len(stream.items)):
+        enter(core, stream, open_cluster(stream, -1) if stream.items[item].until else slots[item])

@@ -1,7 +1,11 @@
-"""Each cluster's summed rows and vectors, kept exactly as members come and go."""
+"""Each cluster's centroids: the sums of its members' text rows, and of their vectors.
+
+The sums are of whole numbers, so they come out the same in whatever order members come and go.
+"""
 
 import numpy as np
 
+from l3m_fast.engine.decide.members import newest, older
 from l3m_fast.engine.plan import Plan
 from l3m_fast.engine.runtime.hashing import ODD, start_of
 from l3m_fast.engine.runtime.instructions import lowest_bit, matches, prefetch
@@ -14,9 +18,10 @@ from l3m_fast.engine.state.stream import Stream, Terms, TextCentroid
 from l3m_fast.engine.vectors.vectors import add_scaled, whole_unit
 
 TABLED = 8
-"""Members from which a cluster's terms get a table. Fewer are read from their rows."""
+"""A cluster of this size gets a hash table of its terms. A smaller one's rows are read instead."""
 
 COUNT_BITS = 24
+"""A term's entry holds its summed weight above these bits, and in them how many members have it."""
 
 
 @kernel
@@ -46,8 +51,13 @@ def _add_term(centroid: TextCentroid, term: int, amount: int) -> int:
 
 
 @kernel
-def _add_row(centroid: TextCentroid, text: Terms, item: int, sign: int, spare: TextCentroid) -> int:
-    """Add or subtract a row in the table, and return its product with what was there."""
+def _add_row(
+    centroid: TextCentroid, text: Terms, item: int, sign: int, spare: TextCentroid
+) -> tuple[int, int]:
+    """Add or subtract a row in the table.
+
+    Returns its product with what was there, and the sum of the counts that its terms had.
+    """
     start, stop = start_of(text.ends, item), text.ends[item]
     if 2 * (centroid.used + stop - start) >= len(centroid.keys):
         size = 16
@@ -62,12 +72,13 @@ def _add_row(centroid: TextCentroid, text: Terms, item: int, sign: int, spare: T
             if spare.sums[at]:
                 _add_term(centroid, int(spare.keys[at]) - 1, spare.sums[at])
         release(spare)
-    product = 0
+    product = counts = 0
     for at in range(start, stop):
         weight = int(text.weights[at])
         before = _add_term(centroid, int(text.terms[at]), sign * (weight << COUNT_BITS | 1))
         product += weight * (before >> COUNT_BITS)
-    return product
+        counts += before & (1 << COUNT_BITS) - 1
+    return product, counts
 
 
 @kernel
@@ -85,20 +96,19 @@ def gather(stream: Stream, text: Terms, slot: int, focus: Focus, sums: Vec[int])
             term = int(focus.terms[place])
             at = _bucket(centroid.keys, term)
             lane = lowest_bit(matches(centroid.keys.address(at), term + 1))
+            # No match gives lane 64, which turns the mask from all ones into 0.
             sums[place + 1] = centroid.sums[at + (lane & 7)] & (lane >> 6) - 1
         return
-    serial = stream.clusters[slot].last if len(focus.terms) else -1
-    while serial >= stream.expired:
-        item = serial - stream.base
+    item = newest(stream, slot) if len(focus.terms) else -1
+    while item >= 0:
         for at in range(start_of(text.ends, item), text.ends[item]):
             place = int(focus.where[int(text.terms[at])])
             sums[place] += int(text.weights[at]) << COUNT_BITS | 1
-        serial = stream.items[item].member
+        item = older(stream, item)
 
 
 @kernel
 def _update_text(stream: Stream, channel: int, work: Scratch, item: int, sign: int) -> None:
-    """The item is a member: it has just entered (+1), or is about to leave (-1)."""
     text, slot = stream.texts[channel], int(stream.slots[item])
     if slot >= len(text.centroids):
         text.centroids.resize(len(stream.clusters))
@@ -106,23 +116,29 @@ def _update_text(stream: Stream, channel: int, work: Scratch, item: int, sign: i
     if sign < 0 and cluster.size == 1:
         release(centroid)
         return
-    own = product = 0
+    own, length = 0, text.ends[item] - start_of(text.ends, item)
     for at in range(start_of(text.ends, item), text.ends[item]):
         own += int(text.weights[at]) ** 2
+    product, counts = own, length  # with the whole cluster, this item included
     if len(centroid.keys):
-        product = _add_row(centroid, text, item, sign, work.spare) - (own if sign < 0 else 0)
+        product, counts = _add_row(centroid, text, item, sign, work.spare)
+        product, counts = (product + own, counts + length) if sign > 0 else (product, counts)
     elif cluster.size > 1:
         focus = work.focus[channel]
         focus_on(focus, stream, text, item)
         gather(stream, text, slot, focus, work.sums)
+        product = counts = 0
         for place in range(1, len(focus.weights)):
             product += int(focus.weights[place]) * (work.sums[place] >> COUNT_BITS)
-        product -= own
-        serial = cluster.last if cluster.size >= TABLED else -1
-        while serial >= stream.expired + (sign < 0):
-            _add_row(centroid, text, serial - stream.base, 1, work.spare)
-            serial = stream.items[serial - stream.base].member
-    low = centroid.low + sign * (2 * product + own)
+            counts += work.sums[place] & (1 << COUNT_BITS) - 1
+        member = newest(stream, slot) if cluster.size >= TABLED else -1
+        while member >= 0:
+            if sign > 0 or member != item:
+                _add_row(centroid, text, member, 1, work.spare)
+            member = older(stream, member)
+    centroid.terms += sign * length
+    centroid.pairs += sign * (2 * counts - length)
+    low = centroid.low + sign * (2 * product - own)
     centroid.high, centroid.low = centroid.high + (low >> 40), low & (1 << 40) - 1
 
 
@@ -135,7 +151,8 @@ def _update_vector(plan: Plan, stream: Stream, unit: Vec[float], item: int, sign
         release(centroid)
         return
     if size == 2 and sign > 0:
-        whole_unit(dense, plan.width, stream.items[item].member - stream.base, centroid)
+        latest = newest(stream, slot)
+        whole_unit(dense, plan.width, older(stream, item) if latest == item else latest, centroid)
     whole_unit(dense, plan.width, item, unit)
     add_scaled(centroid, unit, sign)
 
@@ -148,3 +165,12 @@ def update_centroids(plan: Plan, stream: Stream, work: Scratch, item: int, sign:
             _update_text(stream, channel, work, item, sign)
     if plan.vectors:
         _update_vector(plan, stream, work.unit, item, sign)
+
+
+@kernel
+def drop_centroids(stream: Stream, slot: int) -> None:
+    for channel in range(len(stream.texts)):
+        if slot < len(stream.texts[channel].centroids):
+            release(stream.texts[channel].centroids[slot])
+    if slot < len(stream.dense.centroids):
+        release(stream.dense.centroids[slot])

@@ -1,97 +1,151 @@
-"""Keep each item's cluster, and write the answers."""
+"""Keep each item's cluster as items enter, expire, move and merge."""
 
 import numpy as np
 
-from l3m_fast.engine.runtime.hashing import extend_from
-from l3m_fast.engine.runtime.jit import entry, kernel
-from l3m_fast.engine.state.block import REPEAT, UNDATED, Block, Core
+from l3m_fast.engine.decide.centroids import drop_centroids, update_centroids
+from l3m_fast.engine.decide.members import chain, unchain
+from l3m_fast.engine.plan import JOIN
+from l3m_fast.engine.runtime.hashing import latest, note
+from l3m_fast.engine.runtime.jit import kernel
+from l3m_fast.engine.state.block import Core
 from l3m_fast.engine.state.stream import Stream
-
-_COMMA = ord(",")
-_NULL = tuple(b"null")
 
 
 @kernel
-def leave(stream: Stream) -> None:
-    """Take the oldest item still in a cluster out of it."""
-    slot = int(stream.slots[stream.expired - stream.base])
-    cluster = stream.clusters[slot]
-    cluster.size -= 1
-    if cluster.size == 0:
-        cluster.last, stream.free = stream.free, slot + 1
-        stream.alive -= 1
-    stream.expired += 1
+def _count(core: Core, stream: Stream, item: int, sign: int) -> None:
+    """Count a chained, live item into (+1) or out of (-1) its cluster's size and centroids."""
+    cluster = stream.clusters[int(stream.slots[item])]
+    stream.alive -= cluster.size > 0
+    cluster.size += sign > 0
+    if core.plan.rule == JOIN:
+        update_centroids(core.plan, stream, core.scratch[0], item, sign)
+    cluster.size -= sign < 0
+    stream.alive += cluster.size > 0
+
+
+@kernel
+def follow_window(core: Core, stream: Stream, first: int) -> None:
+    """Make the clusters hold the items from serial `first` on, which may lie either way."""
+    while stream.expired != first:
+        sign = 1 if stream.expired > first else -1
+        stream.expired -= sign > 0
+        _count(core, stream, stream.expired - stream.base, sign)
+        stream.expired += sign < 0
 
 
 @kernel
 def open_cluster(stream: Stream, cluster_id: int) -> int:
-    """A slot for a cluster with no live member yet."""
-    slot = stream.free - 1
-    if slot < 0:
-        slot = len(stream.clusters)
-        stream.clusters.push()
-    else:
-        stream.free = stream.clusters[slot].last
-    stream.clusters[slot].id, stream.clusters[slot].last = cluster_id, -1
-    stream.alive += 1
-    return slot
+    """The slot of a new, empty cluster."""
+    cluster = stream.clusters.push()
+    cluster.id, cluster.last = cluster_id, -1
+    return len(stream.clusters) - 1
 
 
 @kernel
-def enter(stream: Stream, slot: int) -> None:
+def story_of(stream: Stream, cluster_id: int) -> int:
+    """The id that another leads to, through the merges that the stream remembers."""
+    while latest(stream.aliases, cluster_id + 1, 0) >= 0:
+        cluster_id = latest(stream.aliases, cluster_id + 1, 0)
+    return cluster_id
+
+
+@kernel
+def slot_of(stream: Stream, story: int) -> int:
+    """The slot of a story. One that has no item in memory gets a new slot."""
+    for slot in range(len(stream.clusters) - 1, -1, -1):
+        if stream.clusters[slot].id == story:
+            return slot
+    return open_cluster(stream, story)
+
+
+@kernel
+def _put(core: Core, stream: Stream, slot: int, item: int, newer: int) -> None:
+    chain(stream, slot, item, newer)
+    if stream.base + item >= stream.expired:
+        _count(core, stream, item, 1)
+
+
+@kernel
+def enter(core: Core, stream: Stream, slot: int) -> None:
     """Put the first undecided item into a cluster."""
-    item, cluster = len(stream.slots), stream.clusters[slot]
-    stream.items[item].member, cluster.last = cluster.last, stream.base + item
-    cluster.size += 1
     stream.slots.append(np.int32(slot))
+    _put(core, stream, slot, len(stream.slots) - 1, -1)
 
 
 @kernel
-def _add_null(block: Block) -> None:
-    for byte in _NULL:
-        block.link_ids.append(np.uint8(byte))
+def move(core: Core, stream: Stream, item: int, slot: int) -> None:
+    """Take a decided item out of its cluster, and put it into another."""
+    if stream.base + item >= stream.expired:
+        _count(core, stream, item, -1)
+    unchain(stream, item)
+    _put(core, stream, slot, item, -1)
 
 
 @kernel
-def answer(core: Core, index: int, link: int, probability: float) -> None:
-    """Give an arrival the cluster of `link`, or a new one for -1. A repeat gets its old answer."""
+def set_aside(core: Core, stream: Stream, item: int) -> None:
+    """Take an item that no longer counts out of its story, into a cluster that has no id."""
+    move(core, stream, item, open_cluster(stream, -1))
+
+
+@kernel
+def _is_pinned(stream: Stream, story: int) -> bool:
+    return latest(stream.pinned, story + 1, 0) >= 0
+
+
+@kernel
+def pin(stream: Stream, story: int) -> None:
+    """Note that a person has corrected a story."""
+    note(stream.pinned, story + 1, 0, 0)
+
+
+@kernel
+def may_merge(stream: Stream, slot: int, other: int) -> bool:
+    """Two stories that people have both corrected are never merged by the model."""
+    one, two = stream.clusters[slot].id, stream.clusters[other].id
+    return slot != other and not (_is_pinned(stream, one) and _is_pinned(stream, two))
+
+
+@kernel
+def is_larger(stream: Stream, slot: int, other: int) -> bool:
+    """Whether a cluster keeps its id in a merge: by its live members, and then by its age."""
+    one, two = stream.clusters[slot], stream.clusters[other]
+    return one.size > two.size or (one.size == two.size and one.id < two.id)
+
+
+@kernel
+def absorb(core: Core, stream: Stream, slot: int, other: int, survivor: int) -> None:
+    """Move all members of `other` to `slot`. The two go on under the id `survivor`."""
+    kept, gone = stream.clusters[slot], stream.clusters[other]
+    absorbed = gone.id if survivor == kept.id else kept.id
+    note(stream.aliases, absorbed + 1, survivor, 0)
+    if _is_pinned(stream, absorbed):
+        pin(stream, survivor)
+    serial, newer = gone.last, -1
+    stream.alive -= gone.size > 0
+    kept.id, gone.id, gone.size, gone.last = survivor, -1, 0, -1
+    drop_centroids(stream, other)
+    while serial >= stream.base:
+        item = serial - stream.base
+        serial = stream.items[item].member
+        _put(core, stream, slot, item, newer)
+        newer = item
+
+
+@kernel
+def merge_clusters(core: Core, index: int, slot: int, other: int) -> int:
+    """Merge two clusters while an arrival is decided, before or after its answer is written.
+
+    Returns the survivor's slot. A lookup merges nothing, but learns which that would be.
+    """
     block, arrival = core.block, core.block.arrivals[index]
-    stream, item = core.streams[arrival.stream], arrival.item
-    arrival.link, arrival.position, arrival.cluster = link, stream.base + item, -1
-    start = len(block.link_ids)
-    if arrival.state == REPEAT:
-        extend_from(block.link_ids, stream.links, item)
-        arrival.cluster = stream.clusters[int(stream.slots[item])].id
-        arrival.new, arrival.probability = stream.items[item].new, stream.items[item].probability
-    elif arrival.state != UNDATED:
-        arrival.new, arrival.probability = link < 0, probability
-        arrival.cluster = stream.born if link < 0 else stream.clusters[int(stream.slots[link])].id
-        if link >= 0:
-            extend_from(block.link_ids, stream.ids, link)
-        if not block.trial:
-            enter(
-                stream, open_cluster(stream, stream.born) if link < 0 else int(stream.slots[link])
-            )
-            stream.born += link < 0
-            stream.items[item].new, stream.items[item].probability = link < 0, probability
-            if link >= 0:
-                extend_from(stream.links.data, stream.ids, link)
-            stream.links.ends.append(len(stream.links.data))
-    if len(block.link_ids) == start:
-        _add_null(block)
-    block.link_ids.append(np.uint8(_COMMA))
-
-
-@kernel
-def keep_option(block: Block, stream: Stream, index: int, item: int, score: float) -> None:
-    option = block.options.push()
-    option.arrival, option.item, option.score = index, item, score
-    option.cluster = stream.clusters[int(stream.slots[item])].id
-
-
-@entry
-def only_answer(core: Core) -> tuple[int, int, int, bool, float, int, int]:
-    """A block of one: its state, position, cluster, novelty, probability, and where its link is."""
-    arrival, link = core.block.arrivals[0], core.block.link_ids
-    found = arrival.state, arrival.position, arrival.cluster, arrival.new, arrival.probability
-    return found[0], found[1], found[2], found[3], found[4], link.address(0), len(link) - 1
+    stream = core.streams[arrival.stream]
+    if not is_larger(stream, slot, other):
+        slot, other = other, slot
+    absorbed, survivor = stream.clusters[other].id, stream.clusters[slot].id
+    if arrival.cluster == absorbed:
+        arrival.cluster = arrival.story = stream.items[arrival.item].cluster = survivor
+    if not block.trial:
+        merge = block.merges.push()
+        merge.arrival, merge.absorbed, merge.survivor = index, absorbed, survivor
+        absorb(core, stream, slot, other, survivor)
+    return slot

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from l3m_fast.engine.decide.centroids import COUNT_BITS, gather
+from l3m_fast.engine.decide.members import newest, older
 from l3m_fast.engine.decide.named_inputs import (
     cluster_inputs,
     recent_inputs,
@@ -174,10 +175,10 @@ def _list_members(plan: Plan, stream: Stream, work: Scratch) -> None:
         items.append(work.candidates[index].item)
     work.ends.append(len(items))
     for index in range(len(work.candidates)):
-        serial = stream.clusters[work.candidates[index].slot].last
-        while serial >= stream.expired and len(items) - work.ends[index] < plan.recent:
-            items.append(serial - stream.base)
-            serial = stream.items[serial - stream.base].member
+        member = newest(stream, work.candidates[index].slot)
+        while member >= 0 and len(items) - work.ends[index] < plan.recent:
+            items.append(member)
+            member = older(stream, member)
         work.ends.append(len(items))
 
 

@@ -10,8 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from l3m_fast.engine.decide.centroids import update_centroids
-from l3m_fast.engine.decide.clusters import answer, keep_option, leave
+from l3m_fast.engine.decide.answers import answer, begin, keep_option
 from l3m_fast.engine.decide.features import describe
 from l3m_fast.engine.plan import Network
 from l3m_fast.engine.runtime.instructions import F32, lanes, load, splat
@@ -19,7 +18,7 @@ from l3m_fast.engine.runtime.jit import entry, kernel
 from l3m_fast.engine.runtime.lowering import I32, I64, copy, instruction, swap
 from l3m_fast.engine.runtime.numeric import exp
 from l3m_fast.engine.scan.score import refocus
-from l3m_fast.engine.state.block import COPY, Core, Scratch
+from l3m_fast.engine.state.block import FRESH, Core, Scratch
 from l3m_fast.engine.state.stream import Stream
 
 UNITS = 64
@@ -127,14 +126,6 @@ def _choose(core: Core, stream: Stream, work: Scratch, index: int) -> tuple[int,
     return link, 1 / (1 + math.exp(calibration[at] * math.log(others) - calibration[at + 1]))
 
 
-@kernel
-def expire_members(core: Core, stream: Stream, first: int) -> None:
-    """Take the items before serial `first` out of their clusters and centroids."""
-    while stream.expired < first:
-        update_centroids(core.plan, stream, core.scratch[0], stream.expired - stream.base, -1)
-        leave(stream)
-
-
 @entry
 def decide_join(core: Core, start: int, stop: int) -> None:
     plan, block, work = core.plan, core.block, core.scratch[0]
@@ -142,12 +133,7 @@ def decide_join(core: Core, start: int, stop: int) -> None:
     for index in range(start, stop):
         arrival = block.arrivals[index]
         stream = core.streams[arrival.stream]
-        link, probability = -1, 1.0
-        if arrival.state <= COPY:
-            expire_members(core, stream, stream.items[arrival.item].first)
-            link = arrival.original
-            if link < 0 and not stream.blank[arrival.item]:
-                link, probability = _choose(core, stream, work, index)
+        link, probability = begin(core, index), 1.0
+        if arrival.state == FRESH and not stream.blank[arrival.item]:
+            link, probability = _choose(core, stream, work, index)
         answer(core, index, link, probability)
-        if arrival.state <= COPY and not block.trial:
-            update_centroids(plan, stream, work, arrival.item, 1)

@@ -2,37 +2,30 @@
 
 import math
 
-from l3m_fast.engine.decide.clusters import answer, keep_option, leave
+from l3m_fast.engine.decide.answers import answer, begin, keep_option
+from l3m_fast.engine.decide.members import newest, older
 from l3m_fast.engine.plan import SAMPLE, SUM
 from l3m_fast.engine.runtime.jit import entry, kernel
 from l3m_fast.engine.runtime.memory import Vec
 from l3m_fast.engine.runtime.numeric import uniform
 from l3m_fast.engine.scan.scan_rows import top_of
-from l3m_fast.engine.state.block import COPY, FRESH, Arrival, Block, Core
+from l3m_fast.engine.scan.score import refocus
+from l3m_fast.engine.state.block import FRESH, Arrival, Block, Core
 from l3m_fast.engine.state.stream import Stream
 
 _OPTIONS = 4
 """Clusters kept for an explanation."""
 
 
-@kernel
-def _open(stream: Stream, arrival: Arrival) -> int:
-    """Expire what an arrival no longer sees, and return the link that it has already, or -1."""
-    if arrival.state > COPY:
-        return -1
-    while stream.expired < stream.items[arrival.item].first:
-        leave(stream)
-    return arrival.original
-
-
 @entry
 def decide_best(core: Core, start: int, stop: int) -> None:
     """Join the cluster of the best link, if that beats the dummy."""
     block = core.block
+    refocus(core.plan, core.scratch[0])
     for index in range(start, stop):
         arrival = block.arrivals[index]
         stream, first = core.streams[arrival.stream], index * core.plan.shortlist
-        link = _open(stream, arrival)
+        link = begin(core, index)
         if arrival.links and block.links[first].score > core.plan.dummy:
             link = block.links[first].item
         for at in range(first, first + arrival.links if block.keep_options else first):
@@ -47,14 +40,14 @@ def _heaviest(block: Block, stream: Stream, arrival: Arrival, totals: Vec[float]
     for slot in range(len(totals)):
         if totals[slot] > top and stream.clusters[slot].size:
             top = totals[slot]
-    first, link, best = stream.items[arrival.item].first, -1, -math.inf
+    at = arrival.scores + stream.base - stream.items[arrival.item].first
+    link, best = -1, -math.inf
     for slot in range(len(totals) if top > -math.inf else 0):
-        serial = stream.clusters[slot].last if totals[slot] == top else -1
-        while serial >= first and stream.clusters[slot].size:
-            j, value = serial - stream.base, block.scores[arrival.scores + serial - first]
-            if value > best or (value == best and j > link):
-                link, best = j, value
-            serial = stream.items[j].member
+        j = newest(stream, slot) if totals[slot] == top and stream.clusters[slot].id >= 0 else -1
+        while j >= 0:
+            if block.scores[at + j] > best or (block.scores[at + j] == best and j > link):
+                link, best = j, block.scores[at + j]
+            j = older(stream, j)
     return link
 
 
@@ -92,10 +85,10 @@ def _by_cluster(stream: Stream, row: Vec[float], at: int, i: int, totals: Vec[fl
 @kernel
 def _total_with(stream: Stream, row: Vec[float], at: int, link: int) -> float:
     """The same for one link's cluster alone."""
-    total, serial = 0.0, stream.clusters[int(stream.slots[link])].last
-    while serial >= stream.expired:
-        total += row[at + serial - stream.base]
-        serial = stream.items[serial - stream.base].member
+    total, j = 0.0, newest(stream, int(stream.slots[link]))
+    while j >= 0:
+        total += row[at + j]
+        j = older(stream, j)
     return total
 
 
@@ -104,10 +97,11 @@ def decide_rows(core: Core, start: int, stop: int) -> None:
     """Join the cluster with the most mass or the largest sum, or that of a link drawn by mass."""
     plan, block, totals = core.plan, core.block, core.scratch[0].masses
     row = block.scores if plan.rule == SUM else block.masses
+    refocus(plan, core.scratch[0])
     for index in range(start, stop):
         arrival = block.arrivals[index]
         stream, i = core.streams[arrival.stream], arrival.item
-        link, probability = _open(stream, arrival), 1.0
+        link, probability = begin(core, index), 1.0
         if arrival.state == FRESH:
             low = stream.items[i].first - stream.base
             at, whole = arrival.scores - low, 1.0 if plan.rule == SUM else arrival.mass

@@ -82,7 +82,9 @@ def _scan(core: Core, work: Scratch, stream: Stream) -> None:
     for group in range(len(credits)):
         credits[group] = 7 * _CREDIT
 
-    low = stream.items[arrivals[order[0]].item].first - stream.base
+    low = len(stream.items)
+    for slot in range(count):
+        low = min(low, stream.items[arrivals[order[slot]].item].first - stream.base)
     waiting = count
     # While the groups read one tile, each fetches its share of the next.
     lines = (HEAD // 64 + width) // len(credits) + 1 if count >= 32 else 0

@@ -208,6 +208,9 @@ def score(plan: Plan, stream: Stream, work: Scratch, i: int) -> None:
     constant = -math.inf if stream.blank[i] else plan.weights[0]
     for pair in range(size):
         scores[pair] = -math.inf if stream.blank[pairs.items[pair]] else constant
+    for pair in range(size if stream.retired else 0):  # an edit's earlier version has no links
+        if 0 < stream.items[pairs.items[pair]].until <= stream.numbers[i * plan.numbers + POSITION]:
+            scores[pair] = -math.inf
     for index in range(plan.linked):
         signal, out = plan.signals[index], index * size
         if signal.size and is_placed(signal) and signal.right < 0 and size:

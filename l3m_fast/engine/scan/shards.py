@@ -1,15 +1,15 @@
 """One worker's part of a stream's history, and the merge of all parts' best links.
 
-Of n shards, the k-th keeps the items whose position is k modulo n, under serials of its own. An
-arrival is scanned as a guest: appended after the kept items, in no count, index or screen, and then
-retracted. A score depends only on its two items, so the best of the shards' best links are exactly
-the best links of the whole history.
+Of n shards, the k-th keeps the items whose position is k modulo n, under serials of its own. To
+find an arrival's links, a shard appends it as a *guest*: an item that is in no count, index or
+screen, and is taken off again after the scan. A score depends only on its two items, so the best of
+the shards' best links are exactly the best links of the whole history.
 """
 
 import numpy as np
 
 from l3m_fast.engine.codec.parcel import fill
-from l3m_fast.engine.codec.segments import pack_rows, unpack_rows
+from l3m_fast.engine.codec.segments import pack_items, unpack_items
 from l3m_fast.engine.plan import POSITION, Plan
 from l3m_fast.engine.runtime.hashing import latest, note, start_of
 from l3m_fast.engine.runtime.jit import Floats, Ints, entry, kernel
@@ -30,17 +30,24 @@ SHARD, INBOX = range(2)
 @entry
 def pack_run(core: Core, start: int, stop: int) -> None:
     """Pack what the link scorer reads of some items of the only stream."""
-    stream = core.streams[0]
     core.parcel.data.stretch(0)
-    # Later arrivals of the block may have expired the whole run, but its own still see it.
-    first, stream.first = stream.first, stream.items[stop - 1].first
-    pack_rows(core, stream, start, stop, False)
-    stream.first = first
+    pack_items(core, core.streams[0], start, stop, False)
 
 
 @kernel
 def _position(plan: Plan, stream: Stream, item: int) -> int:
     return int(stream.numbers[item * plan.numbers + POSITION])
+
+
+@kernel
+def _first_at(plan: Plan, shard: Stream, position: int) -> int:
+    """The index of a shard's first item at or after a position."""
+    low, high = 0, len(shard.items)
+    while low < high:
+        middle = (low + high) >> 1
+        earlier = _position(plan, shard, middle) < position
+        low, high = (middle + 1, high) if earlier else (low, middle)
+    return low
 
 
 @kernel
@@ -67,7 +74,8 @@ def _copy_item(core: Core, source: Stream, item: int, shard: Stream, kept: bool)
     """Append all that the link scorer reads of an item, and return its index."""
     plan, columns = core.plan, len(core.plan.columns)
     to = open_item(plan, shard)
-    shard.blank[to] = source.blank[item]
+    shard.blank[to], shard.items[to].until = source.blank[item], source.items[item].until
+    shard.retired |= source.retired
     shard.ids.ends.append(0)
     numbers, values = source.numbers.address(item * plan.numbers), source.values
     copy(shard.numbers.address(to * plan.numbers), numbers, 8 * plan.numbers)
@@ -86,7 +94,7 @@ def _copy_item(core: Core, source: Stream, item: int, shard: Stream, kept: bool)
 
 @kernel
 def _drop_expired(core: Core, shard: Stream, spare: Stream) -> None:
-    """Once a third has expired, copy the rest, which leaves unused terms behind too."""
+    """Once a third of a shard has expired, copy the rest. That also drops unused terms."""
     expired = shard.first - shard.base
     if expired >= 16 and 3 * expired >= len(shard.items):
         spare.base = spare.first = shard.first
@@ -99,7 +107,14 @@ def _drop_expired(core: Core, shard: Stream, spare: Stream) -> None:
 
 @kernel
 def _supersede(plan: Plan, inbox: Stream, item: int, shard: Stream, serial: int) -> None:
-    """Make an item the latest with its tracked values. Its `serial` is -1 if another keeps it."""
+    """Note that an item follows the shard's earlier ones with its id or its tracked values.
+
+    Its `serial` is -1 if another shard keeps it.
+    """
+    replaces = inbox.items[item].replaces
+    earlier = _first_at(plan, shard, replaces) if replaces >= 0 else len(shard.items)
+    if earlier < len(shard.items) and _position(plan, shard, earlier) == replaces:
+        shard.items[earlier].until, shard.retired = inbox.base + item, True
     for column in range(len(shard.latest)):
         number = plan.columns[column].number
         if number >= 0:
@@ -111,29 +126,28 @@ def _supersede(plan: Plan, inbox: Stream, item: int, shard: Stream, serial: int)
 
 
 @entry
-def keep_share(core: Core, rows: bytes, asked: Ints, place: int, shards: int) -> None:
+def keep_share(core: Core, rows: bytes, asked: Ints, kept: int, place: int, shards: int) -> None:
     """Take in a packed run, and keep the items of the shard at `place`; none if that is -1.
 
     `asked` has the ascending positions of those that need links, which become the arrivals.
+    No item before the position `kept` will be linked to again.
     """
     plan, arrivals = core.plan, core.block.arrivals
     core.streams.resize(2)
     shard, inbox = core.streams[SHARD], core.streams[INBOX]
     release(inbox)
+    shard.first = shard.base + _first_at(plan, shard, kept)
     _drop_expired(core, shard, inbox)
     fill(core.parcel, rows)
-    unpack_rows(core, inbox)
+    unpack_items(core, inbox, False)
     arrivals.stretch(0)
     for item in range(len(inbox.items)):
         position, high = inbox.base + item, len(shard.items)
-        while shard.first - shard.base < high:
-            if _position(plan, shard, shard.first - shard.base) >= inbox.items[item].first:
-                break
-            shard.first += 1
         if len(arrivals) < len(asked) and asked[len(arrivals)] == position:
             arrival = arrivals.push()
             arrival.state, arrival.row, arrival.high = FRESH, item, high
-            arrival.position = shard.first  # until `seat_guests`
+            # `seat_guests` finds the serial of its oldest live item here.
+            arrival.position = shard.base + _first_at(plan, shard, inbox.items[item].first)
         if position % shards == place:
             _copy_item(core, inbox, item, shard, True)
             _supersede(plan, inbox, item, shard, shard.base + high)
@@ -159,14 +173,14 @@ def seat_guests(core: Core) -> int:
 
 @entry
 def dismiss_guests(core: Core, kept: int) -> None:
-    """Retract the guests. `cuts` gets their links' positions, and `Block.scores` the scores."""
+    """Take the guests off, leaving their links in `Parcel.words` and scores in `Block.scores`."""
     plan, block, shard = core.plan, core.block, core.streams[SHARD]
-    core.parcel.cuts.stretch(0)
+    core.parcel.words.stretch(0)
     block.scores.stretch(0)
     for index in range(len(block.arrivals)):
         start = index * plan.shortlist
         for at in range(start, start + block.arrivals[index].links):
-            core.parcel.cuts.append(_position(plan, shard, block.links[at].item))
+            core.parcel.words.append(_position(plan, shard, block.links[at].item))
             block.scores.append(block.links[at].score)
     retract(plan, shard, kept)
 

@@ -24,7 +24,10 @@ def _fill(core: Core, work: Scratch, index: int, count: int, start: int, stop: i
     block, width, i = core.block, core.plan.width, core.block.arrivals[index].item
     stream = core.streams[block.arrivals[index].stream]
     dense, products = stream.dense, work.floats
-    start, stop = max(start, stream.items[i].first - stream.base), min(stop, i + count - 1)
+    first = stream.items[i].first
+    for member in range(1, count):
+        first = min(first, stream.items[i + member].first)
+    start, stop = max(start, first - stream.base), min(stop, i + count - 1)
     size = max(stop - start + 3, 0) & ~3
     products.stretch(4 * size)
     left, last = dense.rows.address(i * width), dense.rows.address((i + count - 1) * width)

@@ -1,13 +1,24 @@
-"""The block of arrivals in flight, and each thread's working space."""
+"""The block of arrivals that is being clustered, and each thread's working space.
+
+A *block* is the items that are handled in one call. An *arrival* is one of them.
+"""
 
 import numpy as np
 
 from l3m_fast.engine.plan import Plan
+from l3m_fast.engine.runtime.hashing import Table
 from l3m_fast.engine.runtime.memory import Struct, Vec
 from l3m_fast.engine.state.stream import Stream, TextCentroid
 
 FRESH, COPY, REPEAT, UNDATED = range(4)
-"""What became of an arrival. The first two enter the history; only the first is scanned."""
+"""What became of an arrival.
+
+A FRESH one is scored, and a COPY joins a story outright; both enter the history. A REPEAT gets its
+first answer again. An UNDATED one is refused, since its window needs a time.
+"""
+
+AS_COPY, AS_REPLY, AS_EDIT = range(3)
+"""Why an arrival joins outright."""
 
 
 class Arrival(Struct):
@@ -16,15 +27,36 @@ class Arrival(Struct):
     state: int
     item: int  # its index; for a repeat, the original's
     high: int  # index past the last item that it may link to
-    original: int  # index of what a copy copies
-    links: int  # on its shortlist
-    scores: int  # where its whole row starts
+    outright: int  # for a COPY: AS_COPY, AS_REPLY or AS_EDIT
+    original: int  # index of the item whose story a COPY joins; -1 if that has left memory
+    links: int  # how many are on its shortlist
+    scores: int  # where its whole row of scores starts, under the rules that need one
     mass: float  # of that row
-    position: int
+    position: int  # from here on, its answer
     cluster: int
+    story: int  # as it was decided; before that, the story of an original that has left memory
     link: int  # index, or -1
+    replaces: int
     probability: float
+    score: float
     new: bool
+
+
+class Merge(Struct):
+    """Two clusters that became one while an arrival was decided."""
+
+    arrival: int
+    absorbed: int
+    survivor: int
+
+
+class Recalled(Struct):
+    """A stored item that has left memory, and that a row may edit or answer."""
+
+    position: int  # -1 for none
+    story: int
+    sketch: int
+    time: float
 
 
 class Link(Struct):
@@ -49,11 +81,17 @@ class Letters(Struct):
 
 
 class Block(Struct):
-    """Arrivals are grouped by stream, and in input order within one."""
+    """Its arrivals are grouped by stream, and are in input order within each."""
 
-    trial: bool  # they are answered, but leave no trace
+    trial: bool  # it is a lookup: its one item gets an answer, and is then taken out again
+    terms_before: Vec[int]  # in a lookup, the size of each channel's vocabulary before it
+    stored: bool  # a state keeps the merges
+    recalls: bool  # and it looks up the ids of items that have left memory
+    earlier: Recalled  # working space
+    recalled: Vec[Recalled]  # empty, or for each row its earlier version and then its parent
+    merges: Vec[Merge]
     size: int  # input rows
-    data: Vec[np.uint8]  # the ids as JSON, then each column of cells; all end in a zero byte
+    data: Vec[np.uint8]  # the input, as `state.cells` describes it
     starts: Vec[int]
     arrivals: Vec[Arrival]
     letters: Vec[Letters]
@@ -62,14 +100,14 @@ class Block(Struct):
     masses: Vec[float]  # exp((score - the row's top) / gamma)
     link_ids: Vec[np.uint8]  # the answers' links, as JSON with a comma after each
 
-    keep_options: bool
+    keep_options: bool  # for explanations and for training
     options: Vec[Option]
     keep_features: bool
     features: Vec[np.float32]  # (options, Network.inputs)
 
 
 class Focus(Struct):
-    """One item's row, scattered so that any other row can be multiplied with it."""
+    """One item's text row, spread out by term so that any other row can be multiplied with it."""
 
     owner: int  # the address of the item
     where: Vec[np.int32]  # by term: its place in the row + 1
@@ -92,11 +130,13 @@ class Pending(Struct):
 
     items: Vec[int]
     bounds: Vec[float]
-    cut: float  # no link with a lower cosine can
-    done: bool  # no older link can
+    cut: float  # no link with a lower cosine can reach it
+    done: bool  # nor can any older link
 
 
 class Candidate(Struct):
+    """A cluster that the join rule is weighing for an arrival."""
+
     slot: int
     item: int  # of its best link
     link: float
@@ -106,6 +146,8 @@ class Candidate(Struct):
 
 
 class Scratch(Struct):
+    """One thread's working arrays. A kernel may overwrite any that its callers are not using."""
+
     pairs: Pairs
     ranked: Pairs
     focus: Vec[Focus]  # by channel
@@ -128,18 +170,26 @@ class Scratch(Struct):
     spare: TextCentroid
 
 
+class Segment(Struct):
+    """Where one stream's part of a parcel ends."""
+
+    stream: int
+    end: int
+
+
 class Parcel(Struct):
-    """Bytes on their way to or from a state file."""
+    """Bytes and numbers on their way to or from Python."""
 
     data: Vec[np.uint8]
     at: int  # where reading has got to
-    cuts: Vec[int]  # what the writer says of its parts
+    segments: Vec[Segment]
     words: Vec[int]
     shorts: Vec[np.uint16]
+    table: Table
 
 
 class Core(Struct):
-    """All that one clusterer owns."""
+    """All the memory that the engine holds for one clusterer."""
 
     plan: Plan
     streams: Vec[Stream]

@@ -15,7 +15,7 @@ from l3m_fast.engine.text.weights import count_row
 
 @kernel
 def _drop_ends(ends: Vec[int], count: int) -> int:
-    """Returns how many entries the dropped rows had."""
+    """Drop the first `count` rows from a list of where rows end. Returns their total length."""
     size = start_of(ends, count)
     ends.drop(count)
     for at in range(len(ends)):
@@ -30,7 +30,7 @@ def _drop_strings(strings: Ragged, count: int) -> None:
 
 @kernel
 def _drop_rows(text: Terms, count: int, indexed: bool, numbers: Vec[int]) -> None:
-    """Drop `count` rows, and renumber the terms of the rest."""
+    """Drop the first `count` rows, and the terms that only they had. `numbers` is working space."""
     size = _drop_ends(text.ends, count)
     text.terms.drop(size)
     text.weights.drop(size)
@@ -62,30 +62,35 @@ def _drop_rows(text: Terms, count: int, indexed: bool, numbers: Vec[int]) -> Non
 
 @kernel
 def _renumber_clusters(stream: Stream, numbers: Vec[int]) -> None:
-    numbers.stretch(len(stream.clusters))
+    """Drop the clusters that have no item left in memory."""
+    clusters, texts, vectors = stream.clusters, stream.texts, stream.dense.centroids
+    numbers.stretch(len(clusters))
     kept = 0
-    for slot in range(len(stream.clusters)):
-        numbers[slot] = kept
-        if stream.clusters[slot].size:
-            swap(stream.clusters[kept], stream.clusters[slot])
-            for channel in range(len(stream.texts)):
-                centroids = stream.texts[channel].centroids
-                if len(centroids):
-                    swap(centroids[kept], centroids[slot])
-            if len(stream.dense.centroids):
-                swap(stream.dense.centroids[kept], stream.dense.centroids[slot])
-            kept += 1
+    for slot in range(len(clusters)):
+        numbers[slot] = kept if clusters[slot].last >= stream.base else -1
+        kept += numbers[slot] >= 0
+    for channel in range(len(texts)):
+        centroids = texts[channel].centroids
+        centroids.resize(len(clusters) if len(centroids) else 0)
+    vectors.resize(len(clusters) if len(vectors) else 0)
+    for slot in range(len(clusters)):
+        if numbers[slot] >= 0:
+            swap(clusters[numbers[slot]], clusters[slot])
+            for channel in range(len(texts)):
+                if len(texts[channel].centroids):
+                    swap(texts[channel].centroids[numbers[slot]], texts[channel].centroids[slot])
+            if len(vectors):
+                swap(vectors[numbers[slot]], vectors[slot])
     for item in range(len(stream.slots)):
         stream.slots[item] = np.int32(numbers[int(stream.slots[item])])
-    stream.free = 0
-    stream.clusters.stretch(kept)
-    stream.clusters.drop(0)
-    for channel in range(len(stream.texts)):
-        centroids = stream.texts[channel].centroids
+    clusters.stretch(kept)
+    clusters.drop(0)
+    for channel in range(len(texts)):
+        centroids = texts[channel].centroids
         centroids.stretch(min(kept, len(centroids)))
         centroids.drop(0)
-    stream.dense.centroids.stretch(min(kept, len(stream.dense.centroids)))
-    stream.dense.centroids.drop(0)
+    vectors.stretch(min(kept, len(vectors)))
+    vectors.drop(0)
 
 
 @kernel
@@ -100,6 +105,7 @@ def _compact(plan: Plan, stream: Stream, count: int, numbers: Vec[int]) -> None:
     _drop_strings(stream.links, count)
     for channel in range(len(stream.texts)):
         _drop_rows(stream.texts[channel], count, plan.channels[channel].indexed, numbers)
+        stream.texts[channel].expired = stream.base  # every row was counted again
     if plan.vectors:
         dense = stream.dense
         dense.rows.drop(count * plan.width)
@@ -111,9 +117,14 @@ def _compact(plan: Plan, stream: Stream, count: int, numbers: Vec[int]) -> None:
 
 @entry
 def compact(core: Core) -> None:
-    """Compact the streams of the finished block in which the expired are a third of all items."""
+    """Compact each stream of the last block in which a third of the items have expired for good."""
     for index in range(len(core.block.arrivals)):
         stream = core.streams[core.block.arrivals[index].stream]
-        count = stream.expired - stream.base
+        count = min(stream.kept, stream.expired) - stream.base
         if count >= 16 and 3 * count >= len(stream.items):
             _compact(core.plan, stream, count, core.scratch[0].order)
+
+
+@entry
+def empty_stream(stream: Stream) -> None:
+    release(stream)

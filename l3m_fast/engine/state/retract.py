@@ -20,7 +20,7 @@ def _retract_text(text: Terms, size: int) -> None:
 
 @kernel
 def retract(plan: Plan, stream: Stream, size: int) -> None:
-    """Keep the first `size` items. The others must be in no count, index, table or cluster."""
+    """Keep only the first `size` items. The others must be in no count, index, table or cluster."""
     stream.items.stretch(size)
     stream.blank.stretch(size)
     stream.numbers.stretch(size * plan.numbers)
@@ -40,9 +40,9 @@ def retract(plan: Plan, stream: Stream, size: int) -> None:
 
 @entry
 def begin_trial(core: Core, number: int) -> None:
-    """The next block, of one item for stream `number`, is only to be answered."""
+    """Mark the next block as a lookup: its one item gets an answer, and is then taken out again."""
     core.block.trial = True
-    sizes = core.parcel.cuts
+    sizes = core.block.terms_before
     sizes.stretch(0)
     sizes.resize(len(core.plan.channels))
     for channel in range(len(core.streams[number].texts) if number < len(core.streams) else 0):
@@ -51,12 +51,12 @@ def begin_trial(core: Core, number: int) -> None:
 
 @entry
 def end_trial(core: Core) -> None:
-    """Forget the item, and the terms that only it had."""
+    """Take the looked-up item out again, with the terms that only it had."""
     arrival = core.block.arrivals[0]
     stream = core.streams[arrival.stream]
     if arrival.state <= COPY:
         retract(core.plan, stream, arrival.item)
         for channel in range(len(stream.texts)):
-            while len(stream.texts[channel].vocabulary) > core.parcel.cuts[channel]:
+            while len(stream.texts[channel].vocabulary) > core.block.terms_before[channel]:
                 drop_last_term(stream.texts[channel])
     core.block.trial = False

@@ -1,8 +1,9 @@
 """What is kept of one stream.
 
-An item's serial counts the items before it. Its index, which the per-item arrays use, is its
-serial less `Stream.base`. Expired items stay in the arrays until `compact` drops them between
-blocks, so that every stage can see the history as of each item.
+An item's *serial* counts the items before it; users know it as the item's position. Its *index*,
+which the arrays here use, is its serial less `Stream.base`. Items that have left the window stay in
+the arrays until `compact` drops them between blocks. So each stage of a block can see the history
+just as it was when each item arrived.
 """
 
 import numpy as np
@@ -14,16 +15,33 @@ UNIT = 32767
 """Unit vectors are summed as integers of this scale, so that sums are exact in any order."""
 
 
+PLAIN_ID, REVISED, REWRITTEN, REUSED = range(4)
+"""How an item stands to an earlier one with its id: there is none, it is a small edit of that one,
+it replaces that one with other words, or it is another item. `state.edits` tells them apart."""
+
+
 class Item(Struct):
-    first: int  # serial of the oldest item in its history
-    clock: float  # on arrival; NaN before the clock starts
-    identity: int  # hash of id and content; 0 without an id
-    content: int  # hash; 0 if empty
-    copy: int  # serial of the last item with this content, or -1
-    member: int  # serial of the cluster's previous member, or -1
+    first: int  # serial of the oldest item that it could link to
+    clock: float  # the stream's clock when it arrived; NaN before the clock starts
+    name: int  # hash of its id; 0 without one
+    identity: int  # hash of its id and text, which a repeat shares; 0 without an id
+    sketch: int  # a bit for each of its first words, to tell an edit from another item
+    parent: int  # hash of the id or thread that it answers, or 0
+    content: int  # hash of all that the model compares, which a copy shares; 0 if empty
+    copy: int  # serial of the previous item with this content, or -1
+    replaces: int  # serial of its earlier version, or -1
+    until: int  # serial of the edit that replaced it, FORGOTTEN, or 0 while it counts
+    member: int  # serial of the previous member of its story, or -1
+    cluster: int  # this and the next three are its answer, kept in case it is repeated
     probability: float
+    score: float
     new: bool
-    elsewhere: np.int32  # in a shard: its true history's length, less what the serials show
+    version: np.uint8  # PLAIN_ID, REVISED, REWRITTEN or REUSED
+    elsewhere: np.int32  # in a worker's shard: how many of its live items other shards hold
+
+
+FORGOTTEN = -1
+"""The `Item.until` of an item that was erased."""
 
 
 class Term(Struct):
@@ -42,6 +60,8 @@ class TextCentroid(Struct):
 
     high: int  # the squared norm is high * 2**40 + low
     low: int
+    terms: int  # the members' row lengths, summed
+    pairs: int  # the number of members with each term, squared and summed
     used: int
     keys: Vec[np.int32]  # term + 1, in buckets of 8
     sums: Vec[int]  # the summed weight * 2**24 + the number of members with the term
@@ -86,34 +106,50 @@ class Dense(Struct):
 
 
 class Cluster(Struct):
-    id: int
-    size: int  # live members; 0 marks a free slot
-    last: int  # serial of the latest member; in a free slot, the next free one + 1
+    """A story that has items in memory. Its index in `Stream.clusters` is called its slot."""
+
+    id: int  # -1 if it was merged away, or only holds an item that no longer counts
+    size: int  # of its live members
+    last: int  # serial of its latest member, or -1; `Item.member` leads on to the others
+
+
+class Clock(Struct):
+    """What time it is in a stream, going by its items; see `state.clock`."""
+
+    times: Vec[float]  # the last nine
+    now: float
+    origin: float  # the first reading
+    leapt: float  # the reading after its latest long step forward
+    settled: float  # `now` never steps back before this
+    proposed: float  # the time that will be settled next, if it gets enough votes
+    votes: int
 
 
 class Stream(Struct):
-    base: int
+    base: int  # serial of the oldest item in memory
+    kept: int  # serial of the oldest item that is live, or may be again if the clock steps back
+    kept_before: int  # the same, as the latest block began
     first: int  # serial of the oldest live item
-    times: Vec[float]  # the last nine
-    clock: float
-    origin: float  # the clock's first reading
-
+    clock: Clock
     items: Vec[Item]
-    blank: Vec[np.uint8]
+    blank: Vec[np.uint8]  # by item: 1 if it has no content, and so no links
     numbers: Vec[float]  # (items, Plan.numbers)
-    values: Vec[int]  # (items, columns); 0 is missing
+    values: Vec[int]  # (items, columns): hashes of fields; 0 is missing
     ids: Ragged  # as JSON
+    names: Table  # these four give the latest item with each `Item.name`, and so on
     identities: Table
+    parents: Table
     contents: Table
-    latest: Vec[Table]  # by column
+    latest: Vec[Table]  # by column: the latest item with each value
     texts: Vec[Terms]  # by channel
     dense: Dense
     given: Vec[float]  # pair features supplied by the caller
-
-    slots: Vec[np.int32]  # each decided item's place in `clusters`
-    links: Ragged  # each decided item's link, as JSON
+    retired: bool  # some item has an `until`, so scoring has to look at those
+    slots: Vec[np.int32]  # by decided item: the slot of its story
+    links: Ragged  # by decided item: the id of its link, as JSON; empty for none
     clusters: Vec[Cluster]
-    free: int  # first free slot + 1
-    born: int
-    alive: int
-    expired: int  # serial up to which items have left their clusters
+    aliases: Table  # from an id + 1 to the id that absorbed it
+    pinned: Table  # id + 1 of each story that a person has moved items into or out of
+    born: int  # ids given out so far
+    alive: int  # clusters with a live member
+    expired: int  # serial up to which items have left their clusters' sizes and centroids

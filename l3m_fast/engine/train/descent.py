@@ -179,8 +179,10 @@ def forget_decisions(core: Core, links_too: bool) -> None:
         release(stream.dense.centroids)
         for channel in range(len(stream.texts)):
             release(stream.texts[channel].centroids)
-        stream.free = stream.born = stream.alive = stream.expired = 0
+        release(stream.aliases)
+        stream.born = stream.alive = stream.expired = 0
     block.link_ids.stretch(0)
+    block.merges.stretch(0)
     block.options.stretch(0)
     block.features.stretch(0)
     if links_too:

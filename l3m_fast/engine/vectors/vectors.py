@@ -75,13 +75,13 @@ def background(plan: Plan, stream: Stream, item: int) -> float:
 
 
 @kernel
-def forget_vectors(plan: Plan, stream: Stream, first: int, unit: Vec[float]) -> None:
-    """Take the items before serial `first` out of the sum of the live vectors."""
+def _sum_from(plan: Plan, stream: Stream, first: int, unit: Vec[float]) -> None:
+    """Make the total cover the items from serial `first` on, which may lie either way."""
     dense = stream.dense
     if plan.background:
-        for item in range(dense.expired - stream.base, first - stream.base):
-            whole_unit(dense, plan.width, item, unit)
-            add_scaled(dense.total, unit, -1)
+        for serial in range(min(dense.expired, first), max(dense.expired, first)):
+            whole_unit(dense, plan.width, serial - stream.base, unit)
+            add_scaled(dense.total, unit, 1 if first < dense.expired else -1)
     dense.expired = first
 
 
@@ -121,7 +121,7 @@ def widen(core: Core, size: int) -> None:
 @kernel
 def _add_background(core: Core, stream: Stream, item: int, unit: Vec[float]) -> None:
     plan, dense = core.plan, stream.dense
-    forget_vectors(plan, stream, stream.items[item].first, unit)
+    _sum_from(plan, stream, stream.items[item].first, unit)
     if plan.background:
         whole_unit(dense, plan.width, item, unit)
         dense.backgrounds.append(whole_dot(dense.total, unit) / UNIT**2)

@@ -1,14 +1,13 @@
-"""One stream: every worker scans a shard of the history, and this process merges and decides."""
+"""One stream on many workers: each scans a shard of the history, and this process decides."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from l3m_fast.distributed.pool import Pool
 from l3m_fast.engine.pipeline import Pipeline, new_core
 from l3m_fast.engine.plan import TEXT_COSINE
 from l3m_fast.engine.runtime.jit import Floats, Ints
@@ -16,13 +15,15 @@ from l3m_fast.engine.scan import shards
 from l3m_fast.engine.scan.scan_rows import scan_all
 from l3m_fast.engine.scan.scan_vectors import scan_vectors
 from l3m_fast.engine.state.block import COPY, FRESH
+from l3m_fast.engine.state.stream import Stream
 from l3m_fast.engine.state.thread_ranges import ALL_PHASES
 from l3m_fast.engine.vectors.screen import update_screens
 from l3m_fast.history.history import History
+from l3m_fast.history.streams import Recollection
 from l3m_fast.model import Model
 from l3m_fast.model.window import Window
 from l3m_fast.records import Batch
-from l3m_fast.results import Assignment, Assignments
+from l3m_fast.results import Assignment, Assignments, Id
 
 RUN = 1024
 """Arrivals to a call: a block's first run is decided while the workers scan the next."""
@@ -32,6 +33,16 @@ _LOADING = 8
 
 _NONE = np.zeros(0, np.int64)
 Links = tuple[Ints, Ints, Floats]
+
+T = TypeVar("T")
+
+
+class Workers(Protocol):
+    """What is needed here of `distributed.pool.Pool`."""
+
+    def hire(self, kind: type, *arguments: Any) -> list[Any]: ...
+    def dismiss(self) -> None: ...
+    def surviving(self, step: Callable[[], T], reopen: Callable[[], None]) -> T: ...
 
 
 class Run(NamedTuple):
@@ -52,26 +63,26 @@ class Shard:
         self._place, self._places = place, places
         self._history = History(model, window, threads)
         if reasons:
-            self._history.keep_reasons()
+            self._history.keep_for_state()
 
     def __len__(self) -> int:
         """The items held."""
         streams = self._history.core.streams
         return len(streams[shards.SHARD].items) if len(streams) else 0
 
-    def scan(self, rows: bytes, asked: Ints, keep: bool) -> Links:
+    def scan(self, rows: bytes, asked: Ints, kept: int, keep: bool) -> Links:
         """Take in a run, and find the best links of those of its positions that are `asked`."""
         core, pipeline = self._history.core, self._history.pipeline
-        shards.keep_share(core, rows, asked, self._place if keep else -1, self._places)
+        shards.keep_share(core, rows, asked, kept, self._place if keep else -1, self._places)
         if pipeline.scan is scan_vectors:
             update_screens(core, 0, 1, ALL_PHASES)
-        pipeline.seen = kept = shards.seat_guests(core)
+        pipeline.seen = held = shards.seat_guests(core)
         if len(asked):
             pipeline.spread(pipeline.scan, 0, len(asked), lambda *_: None)
-        shards.dismiss_guests(core, kept)
+        shards.dismiss_guests(core, held)
         return (
             core.block.arrivals.view()["links"].copy() if len(asked) else _NONE,
-            np.frombuffer(core.parcel.cuts.tobytes(), np.int64),
+            np.frombuffer(core.parcel.words.tobytes(), np.int64),
             np.frombuffer(core.block.scores.tobytes()),
         )
 
@@ -79,7 +90,7 @@ class Shard:
 class ShardedPipeline(Pipeline):
     """Admits, encodes and decides as ever, but has the workers scan."""
 
-    def __init__(self, pool: Pool, model: Model, window: Window) -> None:
+    def __init__(self, pool: Workers, model: Model, window: Window) -> None:
         super().__init__(1)
         self._pool, self._model, self._window = pool, model, window
         self._sent = 0
@@ -101,6 +112,7 @@ class ShardedPipeline(Pipeline):
 
     def reopen(self) -> None:
         """This process holds all the rows that the state does, so new shards are cut from them."""
+        self._pool.dismiss()
         self._sent = 0
 
     def dispatch(self, first: int, count: int) -> list[Run]:
@@ -130,28 +142,29 @@ class ShardedPipeline(Pipeline):
         """Send what the shards lack of an item's history: all of it, after opening or a loss."""
         stream = self.core.streams[0]
         pending: deque[list[Callable[[], Any]]] = deque()
-        for start in range(max(self._sent, stream.items[item].first) - stream.base, item, RUN):
+        for start in range(max(self._sent, stream.kept_before) - stream.base, item, RUN):
             pending.append(self._send(start, min(start + RUN, item), _NONE, True))
             while len(pending) > (_LOADING if start + RUN < item else 0):
                 for done in pending.popleft():
                     done()
 
     def _send(self, start: int, stop: int, asked: Ints, keep: bool) -> list[Callable[[], Links]]:
-        core, base = self.core, self.core.streams[0].base
+        core, base, kept = self.core, self.core.streams[0].base, self.core.streams[0].kept_before
         remotes = self._pool.hire(Shard, self._model, self._window, core.block.keep_options)
         shards.pack_run(core, start, stop)
         rows = core.parcel.data.tobytes()
         self._sent = base + (stop if keep else start)
-        return [remote.call("scan", rows, base + asked, keep) for remote in remotes]
+        return [remote.call("scan", rows, base + asked, kept, keep) for remote in remotes]
 
 
 class ShardedHistory(History):
-    """With `send`, a block is encoded and sent before the last is decided, so no worker waits.
+    """With `send`, a block goes to the workers before the last one is decided, so that none waits.
 
-    To the stream that is the same as one longer block. The undecided one is parked meanwhile.
+    To the stream, the two are the same as one longer block. The engine has room for one block, so
+    the other is parked in a spare core meanwhile.
     """
 
-    def __init__(self, model: Model, window: Window, seed: int, pool: Pool) -> None:
+    def __init__(self, model: Model, window: Window, seed: int, pool: Workers) -> None:
         self._pool, self._shards = pool, ShardedPipeline(pool, model, window)
         super().__init__(model, window, 1, seed, pipeline=self._shards)
         self._parking = new_core(self)
@@ -160,7 +173,7 @@ class ShardedHistory(History):
     def send(self, batch: Batch) -> Callable[[], Assignments]:
         """Only without a state, so a lost worker ends the run."""
         streams, pipeline = self.core.streams, self._shards
-        if len(streams) and 3 * (streams[0].expired - streams[0].base) > len(streams[0].items):
+        if len(streams) and 3 * (streams[0].kept - streams[0].base) > len(streams[0].items):
             self._land()  # compacting moves items, so it runs only after a decided block
         if earlier := self._flight:
             self._parking.block.arrivals.stretch(0)
@@ -183,18 +196,33 @@ class ShardedHistory(History):
         self._flight = answers
         return answers
 
-    def add_batch(self, batch: Batch) -> Assignments:
+    def add_batch(self, batch: Batch, recalled: Recollection | None = None) -> Assignments:
         self._land()
-        return super().add_batch(batch)
+        return super().add_batch(batch, recalled)
 
-    def add_one(self, *record: Any) -> Assignment | str:
+    def add_one(self, *record: Any, **named: Any) -> Assignment | str:
         self._land()
-        return super().add_one(*record)
+        return super().add_one(*record, **named)
 
-    def try_one(self, batch: Batch) -> Assignments:
+    def try_one(self, batch: Batch, recalled: Recollection | None = None) -> Assignments:
         self._land()
-        return super().try_one(batch)
+        return super().try_one(batch, recalled)
+
+    def forget(self, key: Id | None, positions: Iterable[int], ids: Sequence[Id]) -> Ints:
+        changed = super().forget(key, positions, ids)
+        self._shards.reopen()
+        return changed
+
+    def evict(self, key: Id | None) -> None:
+        super().evict(key)
+        self._shards.reopen()
+
+    def _stream(self, key: Id | None) -> Stream:
+        """Every correction starts here, and needs all earlier items decided."""
+        self._land()
+        return super()._stream(key)
 
     def _land(self) -> None:
+        """Decide the block that is with the workers, if there is one."""
         if self._flight is not None:
             self._flight()

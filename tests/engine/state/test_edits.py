@@ -1,0 +1,69 @@
+"""Items that come under an id which has been seen, and replies to one."""
+
+import pytest
+
+from l3m_fast import Clusterer, Model
+from tests.history.test_corrections import batch_of
+
+DAY = 86400
+FERRY = "Skelder Point ferry aground, {} rescued"
+
+
+def feed(**settings):
+    return Clusterer(Model.threshold(0.3), **settings)
+
+
+@pytest.mark.parametrize("id", ["a2", 902, "https://example.org/ferry"])
+def test_a_changed_headline_replaces_the_item_and_stays_in_its_story(id):
+    first = {"id": "a1", "title": "Ferry runs aground off Skelder Point"}
+    versions = [{"id": id, "title": FERRY.format(count)} for count in (200, 212, "all 212")]
+    answers = feed().add_many([first, *versions, {"title": FERRY.format(200)}, versions[0]])
+    assert answers.replaces.tolist() == [-1, -1, 1, 2, -1, -1]
+    assert answers.cluster.tolist() == [0] * 6
+    assert answers.link[:4] == [None, "a1", "a1", "a1"]
+    assert answers[2].edit and answers[5].repeat
+
+
+def test_a_rewritten_item_is_decided_afresh_and_its_old_words_attract_nothing():
+    clusterer = feed()
+    clusterer.add({"id": "a1", "title": FERRY.format(200)})
+    clusterer.add({"id": "b1", "title": "Breaking: more to follow"})
+    answer = clusterer.add({"id": "b1", "title": "Ferry aground off Skelder Point"})
+    assert (answer.cluster, answer.edit) == (0, True)
+    assert clusterer.add("Breaking: more to follow").new
+
+
+@pytest.mark.parametrize("spell", [int, str, "row-{}".format])
+@pytest.mark.parametrize("dated", [False, True])
+def test_files_that_number_their_rows_from_one_each_day_lose_nothing(spell, dated):
+    alike = spell in (int, str)
+    rows = [
+        {"id": spell(row), "text": f"d{day}r{row} " + "backup of the disk failed" * alike}
+        | ({"time": 1.7e9 + day * DAY + row} if dated else {})
+        for day, count in enumerate((30, 40, 25))
+        for row in range(1, count + 1)
+    ]
+    answers = feed().add_many(rows)
+    assert not answers.edit.any() and not answers.repeat.any()
+
+
+def test_a_number_and_its_text_are_one_id_and_one_key():
+    rows = [{"id": id, "desk": id, "text": "rail strike"} for id in (7, "7")]
+    assert feed(key="desk").add_many(rows).repeat.tolist() == [False, True]
+
+
+def test_a_threshold_reports_the_cosine():
+    answers = feed().add_many([[1.0, 0], [3.0, 4]])
+    assert [answer.score for answer in answers] == [None, pytest.approx(0.6)]
+
+
+def test_a_reply_joins_its_parent_or_the_other_replies_to_it():
+    clusterer = feed()
+    clusterer.add({"id": "root", "text": "is the build broken"})
+    history = clusterer._stages.history
+    lines = {"r1": "yes", "r2": "lunch anyone", "r3": "pizza", "gone": "hungry", "x": "other"}
+    batch = batch_of(history, [{"id": id, "text": text} for id, text in lines.items()])
+    batch.parents = ["root", "gone", "gone", None, "x"]
+    answers = history.add_batch(batch)
+    assert answers.cluster.tolist() == [0, 1, 1, 1, 2]
+    assert answers.link == ["root", None, "r2", "r3", None]
