@@ -2,12 +2,11 @@
 
 import itertools
 import os
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from l3m_fast.embed.bert import bert_graph
-from l3m_fast.embed.model_files import WEIGHTS, ModelFiles
 from l3m_fast.extras import require
 
 
@@ -18,15 +17,13 @@ class OnnxNetwork:
     each other, as they do in an export that quantises a whole batch by one scale.
     """
 
-    def __init__(self, files: ModelFiles) -> None:
+    def __init__(self, path: Path) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Read once, at import.
         runtime = require("onnxruntime", "embed")
         options = runtime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 4  # Failures arrive as exceptions; do not print them as well.
-        weights = files.first_of(*WEIGHTS)
-        graph = str(weights) if weights.suffix == ".onnx" else bert_graph(files, weights)
-        self._session = runtime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self._session = runtime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         self._inputs = {given.name: given.shape for given in self._session.get_inputs()}
         outputs = [output.name for output in self._session.get_outputs()]
         self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from l3m_fast.embed.model_files import ModelFiles, UnusableModel
-from l3m_fast.embed.onnx_network import OnnxNetwork
+from l3m_fast.embed.networks import load_network
 from l3m_fast.extras import MissingExtra, require
 
 Vectors = NDArray[np.float32]
@@ -23,7 +23,7 @@ POOLINGS: dict[str, Callable[[Vectors], Any]] = {
     "mean_sqrt_len": lambda tokens: tokens.sum(axis=0) / len(tokens) ** 0.5,
     "weightedmean": lambda tokens: np.average(tokens, 0, np.arange(1, len(tokens) + 1)),
 }
-_BATCH_TOKENS = 384
+_BATCH_TOKENS = 512
 """Enough to pay for fetching the weights, and few enough to stay in the processor's cache."""
 
 
@@ -43,12 +43,15 @@ class TextEncoder:
         except KeyError as mode:
             raise files.refusal(f"its pooling mode {mode} is not supported") from None
         try:
-            self._tokenizer, self._network = _tokenizer(files), OnnxNetwork(files)
+            self._tokenizer, self._network = _tokenizer(files), load_network(files)
             self._width = len(self._embed([self._tokens("a")])[0])
         except (MissingExtra, UnusableModel):
             raise
         except Exception as error:  # These libraries' errors share no narrower base class.
             raise files.refusal(str(error)) from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TextEncoder, (self._files, self._threads)
 
     @cached_property
     def digest(self) -> str:

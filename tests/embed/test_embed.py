@@ -1,4 +1,5 @@
 import json
+import pickle
 import shutil
 
 import numpy as np
@@ -70,6 +71,26 @@ def test_the_digest_follows_the_files_content_and_not_their_place(encoder, expor
     assert digest("copy", {}) == encoder.digest
     assert digest("weights", {"onnx/model.onnx": "other"}) != encoder.digest
     assert digest("pooling", {"1_Pooling/config.json": {"pooling_mode": "cls"}}) != encoder.digest
+
+
+def test_other_kinds_of_model_run_under_onnx_runtime_to_the_same_end(encoder, exported, tmp_path):
+    other = load_encoder(
+        altered(exported, tmp_path / "model", {"config.json": {"model_type": "x"}})
+    )
+    texts = [*TEXTS, "Quake hits Peru", "Storm hits Chile", "long " * 100]
+    vectors = other(texts)
+    assert (vectors == np.vstack([other([text]) for text in texts])).all()
+    assert 0 < np.linalg.norm(vectors - encoder(texts), axis=1).max() < 3e-3
+
+
+def test_an_export_that_is_not_the_bert_of_its_config_runs_as_it_is(encoder, exported, tmp_path):
+    config = json.loads((exported / "config.json").read_text()) | {"num_hidden_layers": 5}
+    other = load_encoder(altered(exported, tmp_path / "model", {"config.json": config}))
+    np.testing.assert_allclose(other(TEXTS), encoder(TEXTS), atol=2e-4)
+
+
+def test_an_encoder_can_be_pickled(encoder):
+    assert (pickle.loads(pickle.dumps(encoder))(TEXTS) == encoder(TEXTS)).all()
 
 
 def test_blank_texts_give_zero_vectors(encoder):

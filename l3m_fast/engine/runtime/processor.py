@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba import config
 from numba.core import registry
-from numpy._core import _multiarray_umath
+from numpy._core._multiarray_umath import __cpu_features__
 
 TARGET: tuple[str, str, str] = registry.cpu_target.target_context.codegen().magic_tuple()
 """The platform, the processor's name and its features, after any NUMBA_ settings."""
@@ -17,9 +17,8 @@ def _family() -> str:
         if f"+{name}" in features:
             return name
     # On ARM, LLVM may leave the dot product off its list. NumPy asks the operating system.
-    present = _multiarray_umath.__cpu_features__.get("ASIMDDP")  # type: ignore[attr-defined]
     allowed = config.CPU_NAME != "generic" and "-dotprod" not in features
-    return "dotprod" if present and allowed else "portable"
+    return "dotprod" if allowed and __cpu_features__.get("ASIMDDP") else "portable"
 
 
 FAMILY = _family()

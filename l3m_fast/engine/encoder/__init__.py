@@ -1,0 +1,1 @@
+"""A BERT text encoder, about twice as fast as one in float32."""

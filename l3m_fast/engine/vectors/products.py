@@ -1,0 +1,153 @@
+"""Multiply a few rows by a block of columns, with the processor's best instruction for the type.
+
+Everything is read as 32-bit words: a float, two 16-bit integers or four bytes. At each step, one
+word of a row is multiplied with one word of every column, and the columns' words lie side by side.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from l3m_fast.engine.runtime.instructions import F32, call, emitted, lanes, load, splat, store
+from l3m_fast.engine.runtime.lowering import I32, I64, instruction
+from l3m_fast.engine.runtime.processor import FAMILY, LANES, REGISTERS, allow_dot_product
+from l3m_fast.engine.vectors.panels import PANEL
+
+INTS, FLOATS = ir.VectorType(I32, LANES), ir.VectorType(F32, LANES)
+_BYTES, _SHORTS = (ir.VectorType(ir.IntType(bits), LANES * 32 // bits) for bits in (8, 16))
+_PAIRS = ir.VectorType(I32, 2 * LANES)
+_VNNI, _X86 = FAMILY.endswith("vnni"), FAMILY.startswith("avx")
+
+BYTE_OFFSET = 128 if _X86 else 0
+"""Added to the columns' bytes, because x86 multiplies an unsigned byte by a signed one."""
+SHORT_SUMS = _X86 and not _VNNI
+"""Without VNNI, x86 sums products of bytes in 16 bits. Only the low 16 bits of a sum are right."""
+
+ROWS = 6
+FLOAT_COLUMNS, FLOAT_ROWS = 16, 8
+
+
+class Arithmetic(NamedTuple):
+    """`add(builder, total, columns, row)` adds one step's products to a sum of type `total`."""
+
+    add: Callable[[Any, Any, Any, Any], Any]
+    total: Any
+
+
+def _add_bytes(b: Any, total: Any, columns: Any, row: Any) -> Any:
+    pair = b.bitcast(columns, _BYTES), b.bitcast(row, _BYTES)
+    if _VNNI:
+        return call(b, f"llvm.x86.avx512.vpdpbusd.{32 * LANES}", INTS, total, *pair)
+    if _X86:
+        name = "avx512.pmaddubs.w.512" if LANES == 16 else "avx2.pmadd.ub.sw"
+        return b.add(total, call(b, f"llvm.x86.{name}", _SHORTS, *pair))
+    if FAMILY == "dotprod":
+        allow_dot_product(b)
+        return call(b, "llvm.aarch64.neon.sdot.v4i32.v16i8", INTS, total, *pair)
+    # Take the even bytes and then the odd ones as 16-bit integers. Two products fit in 16 bits.
+    eight, halves = _SHORTS([8] * 2 * LANES), [b.bitcast(x, _SHORTS) for x in pair]
+    even = b.mul(*(b.ashr(b.shl(x, eight), eight) for x in halves))
+    both = b.add(even, b.mul(*(b.ashr(x, eight) for x in halves)))
+    return b.add(total, b.sext(both, _PAIRS))
+
+
+def _add_shorts(b: Any, total: Any, columns: Any, row: Any) -> Any:
+    pair = b.bitcast(columns, _SHORTS), b.bitcast(row, _SHORTS)
+    if _VNNI:
+        return call(b, f"llvm.x86.avx512.vpdpwssd.{32 * LANES}", INTS, total, *pair)
+    if _X86:
+        name = "avx512.pmaddw.d.512" if LANES == 16 else "avx2.pmadd.wd"
+        return b.add(total, call(b, f"llvm.x86.{name}", INTS, *pair))
+    return b.add(total, b.mul(*(b.sext(x, _PAIRS) for x in pair)))
+
+
+def multiply_add(b: Any, total: Any, left: Any, right: Any) -> Any:
+    """Emit `total + left * right` for a register of floats."""
+    pair = b.bitcast(left, FLOATS), b.bitcast(right, FLOATS)
+    return call(b, f"llvm.fmuladd.v{LANES}f32", FLOATS, *pair, total)
+
+
+BYTES = Arithmetic(_add_bytes, _SHORTS if SHORT_SUMS else _PAIRS if FAMILY == "portable" else INTS)
+SHORTS = Arithmetic(_add_shorts, INTS if _X86 else _PAIRS)
+
+
+def products(
+    b: Any,
+    kind: Arithmetic,
+    rows: list[Any],
+    row_step: Any,
+    columns: Any,
+    column_step: Any,
+    count: int,
+    steps: Any,
+) -> Iterator[tuple[int, int, Any]]:
+    """Emit the products of some rows with `count` columns; all are given by their addresses.
+
+    A step moves on by `row_step` and `column_step` bytes. The columns are taken in as few passes
+    as the registers allow. Yields a row's number, a column's, and LANES sums from that column on.
+    """
+    room = REGISTERS * 3 // 4 // len(rows) // (2 if kind.total == _PAIRS else 1)
+    together = min(count, LANES << max(room.bit_length() - 1, 0))
+    for first in range(0, count, together):
+        places = range(first, first + together, LANES)
+        totals = [[cgutils.alloca_once_value(b, kind.total(None)) for _ in places] for _ in rows]
+        with cgutils.for_range(b, steps) as loop:
+            start = b.add(columns, b.mul(loop.index, column_step))
+            words = [load(b, start, INTS, 4 * place) for place in places]
+            for row, cells in zip(rows, totals, strict=True):
+                word = splat(b, load(b, b.add(row, b.mul(loop.index, row_step)), I32), LANES)
+                for cell, column in zip(cells, words, strict=True):
+                    b.store(kind.add(b, b.load(cell), column, word), cell)
+        for number, cells in enumerate(totals):
+            for place, total in zip(places, map(b.load, cells), strict=True):
+                if total.type == _SHORTS:
+                    total = b.bitcast(total, INTS)
+                    total = b.add(total, b.lshr(total, INTS([16] * LANES)))
+                elif total.type == _PAIRS:
+                    total = b.add(*(lanes(b, total, range(odd, 2 * LANES, 2)) for odd in (0, 1)))
+                yield number, place, total
+
+
+def _panel_product(count: int) -> Any:
+    def body(b: Any, rows: Any, panel: Any, width: Any, out: Any, stride: Any) -> None:
+        starts = [b.add(rows, b.mul(width, I64(2 * row))) for row in range(count)]
+        steps = b.ashr(width, I64(1))
+        for row, at, sums in products(b, SHORTS, starts, I64(4), panel, I64(256), PANEL, steps):
+            store(b, b.sitofp(sums, FLOATS), b.add(out, b.mul(stride, I64(4 * row))), 4 * at)
+
+    signature = types.none(*[types.int64] * 5)
+    return instruction(lambda typing, rows, panel, width, out, stride: emitted(signature, body))
+
+
+row_by_panel, rows_by_panel = _panel_product(1), _panel_product(ROWS)
+"""Multiply one row of `width` 16-bit integers, or ROWS adjacent ones, by a panel.
+
+The sums must fit in 32 bits. They are exact, and are then written as float32 rows at `out`,
+`stride` floats apart.
+"""
+
+
+@instruction
+def float_product(typing: Any, left: Any, right: Any, steps: Any, out: Any) -> Any:
+    """Multiply FLOAT_ROWS rows of `steps` float32 by FLOAT_COLUMNS columns.
+
+    Each matrix is a tuple of its address and its strides, in floats: `left` has one between rows
+    and one along them, while `right` and `out` have only the first.
+    """
+
+    def body(b: Any, left: Any, right: Any, steps: Any, out: Any) -> None:
+        def unpack(matrix: Any) -> list[Any]:
+            address, *strides = cgutils.unpack_tuple(b, matrix)
+            return [address, *(b.mul(stride, I64(4)) for stride in strides)]
+
+        (start, between, along), (to, stride) = unpack(left), unpack(out)
+        rows = [b.add(start, b.mul(between, I64(row))) for row in range(FLOAT_ROWS)]
+        kind, (columns, down) = Arithmetic(multiply_add, FLOATS), unpack(right)
+        for row, at, sums in products(b, kind, rows, along, columns, down, FLOAT_COLUMNS, steps):
+            store(b, sums, b.add(to, b.mul(stride, I64(row))), 4 * at)
+
+    two, three = (types.UniTuple(types.int64, size) for size in (2, 3))
+    return emitted(types.none(three, two, types.int64, two), body)
