@@ -46,6 +46,7 @@ class Channel(Struct):
     limit: int  # of the terms read
     tokeniser: int  # its version
     floor: float  # the least IDF of a long word, as a share of the greatest
+    emphasis: float  # multiplies the weights of the words in the text's first cell
     indexed: bool
     sentences: int  # the channel that finds this one's boilerplate, or -1
     linked: bool  # read by the link scorer

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from l3m_fast.history.history import History
+from l3m_fast.history.picking import pick_preset
 from l3m_fast.history.reading import EncoderLike, Reader
 from l3m_fast.model import Model, kinds
 from l3m_fast.model.settings import FUNCTION, Settings
@@ -60,7 +61,9 @@ class Stages:
             if kind is None:
                 probe = Fields(self.fields.mapping, self.fields.key)
                 return Assignments.refused(len(chunk), probe.batch(chunk, _ANY_CONTENT).errors)
-            asked = self.settings.find_model("vectors" if kind == "vector" else "news")
+            preset = "vectors" if kind == "vector" else pick_preset(self.fields, chunk)
+            asked = self.settings.find_model(preset)
+            self.fields.warns_of_vectors = kind == "text"
             self._start(asked.settled(kind == "vector"))
         return self.reader.batch(chunk)
 

@@ -18,9 +18,10 @@ _UNITS = {
     "long": engine.LONG,
     "capitals": engine.CAPITALS,
     "chars": engine.GRAMS,
+    "template": engine.TEMPLATE,
 }
 
-_SHAPE = ("fields", "terms", "limit", "boilerplate", "tokeniser", "floor")
+_SHAPE = ("fields", "terms", "limit", "boilerplate", "tokeniser", "floor", "emphasis")
 """The options of a text signal that decide its rows."""
 
 
@@ -60,7 +61,7 @@ class Wiring:
     """Lays out signals in a plan. `places` has each listed signal's index there."""
 
     def __init__(self, plan: engine.Plan, signals: Sequence[kinds.Signal], labelled: bool) -> None:
-        self.plan = plan
+        self.plan, plan.templates = plan, -1
         self.inputs = Inputs()
         self.inputs.numbers.append(Input("time"))
         self._texts: list[tuple[int, ...]] = []  # a tokeniser, and then the cells that it reads
@@ -169,6 +170,10 @@ class Wiring:
                 sentences = len(self._channels)
                 self._new_channel(kinds.Bag(fields=()), text, engine.SENTENCES, bag.link, -1)
             unit = _UNITS[bag.terms]
+            if unit == engine.TEMPLATE:
+                if self.plan.templates >= 0:
+                    raise ValueError("a model can read templates in only one way")
+                self.plan.templates = len(self._channels)
             self._new_channel(shape, text, unit, bag.link, sentences)
         return self._channels.index(shape)
 
@@ -179,6 +184,7 @@ class Wiring:
         channel = self.plan.channels.push()
         channel.text, channel.unit, channel.limit = text, unit, shape.limit
         channel.tokeniser, channel.floor = shape.tokeniser, shape.floor
+        channel.emphasis = shape.emphasis
         channel.linked, channel.sentences = link, sentences
         channel.indexed = unit == engine.SENTENCES
 

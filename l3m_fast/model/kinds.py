@@ -62,7 +62,7 @@ class Bag(Base, frozen=True, kw_only=True):
     """A signal that reads some fields as a bag of terms."""
 
     fields: Annotated[tuple[Field, ...], Meta(min_length=1)] = ("title", "text")
-    terms: Literal["words", "stems", "long", "capitals", "chars"] = "words"
+    terms: Literal["words", "stems", "long", "capitals", "chars", "template"] = "words"
     limit: Annotated[int, Meta(ge=1, le=1_000_000)] = 1_000_000
     """Terms read from the start of the text."""
     boilerplate: bool = False
@@ -71,6 +71,8 @@ class Bag(Base, frozen=True, kw_only=True):
     """1 reads every word. 2 reads only the subject; see `engine.text.prose`."""
     floor: Annotated[float, Meta(ge=0, le=1)] = 0.0
     """However common a word is, it keeps this share of the weight of an unseen one."""
+    emphasis: Annotated[float, Meta(ge=0.01, le=100)] = 1.0
+    """Multiplies the weights of the words that the first field has."""
 
 
 class Text(Bag, frozen=True, kw_only=True):

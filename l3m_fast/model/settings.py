@@ -58,8 +58,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             granularity=None if granularity is None else float(granularity),
             embed=None if embed is None else FUNCTION if callable(embed) else os.fspath(embed),
         )
-        if embed is not None and model == "news":
-            model = "news-embed"
+        if embed is not None and isinstance(model, str) and f"{model}-embed" in Model.presets():
+            model += "-embed"
         return settings if model is None else settings.with_model(Model.find(model))
 
     def with_model(self, model: Model) -> "Settings":
@@ -113,7 +113,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             if given is not None and given != kept:
                 was = f"no {name}" if kept is None else f"{name} {kept!r}"
                 raise _other(path, was, repr(given))
-        # With an encoder, `news` means its twin, whether the encoder is given again or not.
+        # With an encoder, a preset means its twin, whether the encoder is given again or not.
         same_name = self.preset and stored.preset in (self.preset, f"{self.preset}-embed")
         asked = self.model
         if asked and not same_name and model not in (asked.settled(True), asked.settled(False)):

@@ -1,6 +1,6 @@
 """Take a block in: move the window, store each item's fields, and spot those that need no scoring.
 
-Those are repeats, copies, small edits, and replies to a known item.
+Those are repeats, copies, small edits, replies to a known item, and the lines of a stack trace.
 """
 
 import math
@@ -37,6 +37,7 @@ from l3m_fast.engine.state.cells import (
 from l3m_fast.engine.state.clock import is_running, tick
 from l3m_fast.engine.state.edits import version_of
 from l3m_fast.engine.state.stream import REUSED, REVISED, Stream
+from l3m_fast.engine.text.log_terms import is_sequel, line_content
 from l3m_fast.engine.text.names import find_names, first_name, handle
 from l3m_fast.engine.vectors.vectors import widen
 
@@ -228,6 +229,9 @@ def _admit(core: Core, arrival: Arrival, numbers: int, vectors: Vectors) -> None
     record = stream.items[item]
     record.clock = stream.clock.now if is_running(stream.clock) else math.nan
     record.name, record.identity, record.content = name, identity, content
+    if plan.templates >= 0:  # lines of a log are copies if they have one template
+        follows = serial > stream.first and not stream.items[item - 1].until
+        record.content = line_content(core, row, stream.items[item - 1].content if follows else 0)
     record.sketch = sketch_of(plan, block, row) if name else 0
     record.parent = name_in(block, plan.cells, row)
     _fill_values(plan, block, stream, row, item)
@@ -237,6 +241,8 @@ def _admit(core: Core, arrival: Arrival, numbers: int, vectors: Vectors) -> None
         _spot_edit(core, stream, arrival)
     if arrival.state == FRESH and (record.parent or stream.parents.used):
         _spot_reply(block, stream, arrival)
+    if arrival.state == FRESH and plan.templates >= 0 and is_sequel(record.content):
+        _join_outright(arrival, AS_REPLY, item - 1, -1)
     if arrival.state == FRESH:
         _spot_copy(plan, stream, arrival)
     if not block.trial:

@@ -77,6 +77,7 @@ class Letters(Struct):
     """One text of every arrival, as folded code points."""
 
     ends: Vec[int]
+    heads: Vec[int]  # where each text's first cell ends
     codes: Vec[np.int32]
 
 

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from l3m_fast.engine.plan import GRAMS, SENTENCES
+from l3m_fast.engine.plan import GRAMS, SENTENCES, TEMPLATE
 from l3m_fast.engine.runtime.hashing import start_of
 from l3m_fast.engine.runtime.jit import entry, kernel
 from l3m_fast.engine.state.block import COPY, Core, Scratch
 from l3m_fast.engine.text.boilerplate import drop_boilerplate
 from l3m_fast.engine.text.letters import STOP, append_letters
+from l3m_fast.engine.text.log_terms import add_template_row
 from l3m_fast.engine.text.prose import read_prose
 from l3m_fast.engine.text.terms import gram_keys, number_mark, word_keys
 from l3m_fast.engine.text.weights import add_row, count_row, forget
@@ -17,33 +18,47 @@ _BYTES_PER_TERM = 16
 
 
 @kernel
-def _encode(core: Core, work: Scratch, number: int, index: int) -> None:
-    """Append the row of arrival `index` to channel `number`."""
+def _add_word_row(core: Core, work: Scratch, number: int, index: int) -> None:
     block, channel = core.block, core.plan.channels[number]
     stream, item = core.streams[block.arrivals[index].stream], block.arrivals[index].item
     text, letters = stream.texts[number], block.letters[channel.text]
     start, stop = start_of(letters.ends, index), letters.ends[index]
     first = stream.items[item].first
     low = first - stream.base
-    forget(text, stream.base, first)
     if channel.sentences >= 0:
         seen = stream.texts[channel.sentences]
         forget(seen, stream.base, first)
         drop_boilerplate(text, channel, seen, letters.codes, start, stop, low, work)
-        add_row(seen, work.sums, item - low, core.plan.channels[channel.sentences], work.floats)
+        add_row(seen, work.sums, 0, item - low, core.plan.channels[channel.sentences], work.floats)
         if not block.trial:
             count_row(seen, item, True)
-    keys = work.order
+    keys, head = work.order, 0
     keys.stretch(0)
     if channel.unit == GRAMS:
         gram_keys(letters.codes, start, stop, channel.limit, keys)
     else:
-        word_keys(letters.codes, start, stop, channel.unit, keys, number_mark(channel))
+        middle, mark = letters.heads[index], number_mark(channel)
+        word_keys(letters.codes, start, middle, channel.unit, keys, mark)
+        head = len(keys)
+        word_keys(letters.codes, middle, stop, channel.unit, keys, mark)
     keys.stretch(len(keys) if len(keys) < channel.limit else channel.limit)
-    add_row(text, keys, item - low, channel, work.floats)
-    if channel.linked and len(keys):
+    add_row(text, keys, head, item - low, channel, work.floats)
+
+
+@kernel
+def _encode(core: Core, work: Scratch, number: int, index: int) -> None:
+    """Append the row of arrival `index` to channel `number`."""
+    arrival, channel = core.block.arrivals[index], core.plan.channels[number]
+    stream, item = core.streams[arrival.stream], arrival.item
+    text = stream.texts[number]
+    forget(text, stream.base, stream.items[item].first)
+    if channel.unit == TEMPLATE:
+        add_template_row(core, work, text, arrival, stream.items[item].content)
+    else:
+        _add_word_row(core, work, number, index)
+    if channel.linked and text.ends[item] > start_of(text.ends, item):
         stream.blank[item] = np.uint8(0)
-    if not block.trial:
+    if not core.block.trial:
         count_row(text, item, channel.indexed)
 
 
@@ -63,6 +78,8 @@ def _read_text(core: Core, source: int, row: int, tokeniser: int, room: int) -> 
             while data[stop] >> 6 == 2:  # within a character
                 stop -= 1
             read_prose(data, start, stop, publisher, codes)
+        if index == 0:
+            block.letters[source].heads.append(len(codes))
 
 
 @kernel
@@ -74,11 +91,12 @@ def _read_texts(core: Core) -> None:
         letters, tokeniser, limit = block.letters[source], 1, 0
         for number in range(len(plan.channels)):
             channel = plan.channels[number]
-            if channel.text == source and channel.unit != SENTENCES:
+            if channel.text == source and channel.unit not in (SENTENCES, TEMPLATE):
                 tokeniser, limit = channel.tokeniser, max(limit, channel.limit)
         letters.ends.stretch(0)
+        letters.heads.stretch(0)
         letters.codes.stretch(0)
-        for index in range(len(block.arrivals)):
+        for index in range(len(block.arrivals) if limit else 0):
             _read_text(core, source, block.arrivals[index].row, tokeniser, limit * _BYTES_PER_TERM)
             letters.ends.append(len(letters.codes))
 

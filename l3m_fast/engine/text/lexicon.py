@@ -1,4 +1,4 @@
-"""The words and phrases that tokeniser 2 knows, in the most widely written languages.
+"""The words and phrases that the tokenisers for prose and for logs know.
 
 Function words are listed because counting cannot find them all: those of a language that is rare
 in a stream look like the rare words of a story. One that is a common subject in English, such as
@@ -10,10 +10,12 @@ import numpy as np
 from l3m_fast.engine.runtime.jit import kernel
 from l3m_fast.engine.text.letters import hash_of
 
-FUNCTION, GREETING, SIGN_OFF, CALENDAR = 1, 2, 4, 8
-"""The classes of phrase, as bits."""
+FUNCTION, GREETING, SIGN_OFF, CALENDAR = (1 << bit for bit in range(4))
+"""The classes of phrase, as bits. Those below are for logs."""
+LEVEL, ROUTINE, LITERAL, UNIT = (1 << bit for bit in range(4, 8))
+GRAMMAR, PREPOSITION, THING, MESSAGE, STATUS = (1 << bit for bit in range(8, 13))
 
-_FUNCTION_WORDS = {
+FUNCTION_WORDS = {
     "English": """a about after again all also am an and any are aren as at be because been before
         being both but by can cannot could couldn d did didn do does doesn doing don during each
         for from had hadn has hasn have haven having he her here hers him his how i if im in into
@@ -96,19 +98,48 @@ _CALENDAR = """jan feb mar apr may jun jul aug sep sept oct nov dec january febr
     wednesday thursday friday saturday sunday am pm utc gmt cet cest bst est edt cst cdt mst mdt pst
     pdt ist jst"""
 
-_BITS = 14
+_CLASSES = {
+    FUNCTION: " ".join(FUNCTION_WORDS.values()),
+    GREETING: _GREETINGS,
+    SIGN_OFF: _SIGN_OFFS,
+    CALENDAR: _CALENDAR,
+    LEVEL: """trace debug fine info information notice warn warning err error severe crit critical
+        alert emerg fatal panic""",
+    ROUTINE: "trace debug fine info information notice",
+    LITERAL: "true false null nil none nan",
+    UNIT: """b kb mb gb tb kib mib gib tib byte bytes ns us ms s sec secs second seconds millis
+        milliseconds min mins minute minutes h hour hours day days""",
+    GRAMMAR: FUNCTION_WORDS["English"],
+    PREPOSITION: "as at by for from in into of on to via with",
+    # "on host X" and the like name one of these.
+    THING: """account app bucket channel client cluster collection container customer database
+        device disk domain file group host index interface job key module namespace node peer pod
+        project queue region role server service table task tenant thread topic user volume
+        worker""",
+    # The value of a field with one of these names says what happened.
+    MESSAGE: "err error event level message msg",
+    # Like words that end in "ed" or "ing", these say what happened, and name nothing.
+    STATUS: """abort active add alive available bad begin broken busy close complete corrupt create
+        dead delete died done down empty end error exists exit fail fails failure found
+        full good healthy
+        high idle inactive invalid lock login logout lost low off offline ok online open out read
+        ready remove request reset response restart retry sent shutdown slow start startup stop
+        success successful successfully timeout unavailable unhealthy unknown unlock unreachable up
+        update used valid write""",
+}
+
+_BITS, _CLASS_BITS = 14, 13
 
 
 def _table() -> np.ndarray[tuple[int], np.dtype[np.int64]]:
-    """Open addressing by a hash's top bits. A cell is the hash, with classes as its last 4 bits."""
+    """Open addressing by a hash's top bits. A cell is the hash, with classes as its last bits."""
     cells = [0] * (1 << _BITS)
-    lists = (" ".join(_FUNCTION_WORDS.values()), _GREETINGS, _SIGN_OFFS, _CALENDAR)
-    for bit, phrases in zip((FUNCTION, GREETING, SIGN_OFF, CALENDAR), lists, strict=True):
+    for bit, phrases in _CLASSES.items():
         for key in map(hash_of, phrases.split()):
             at = key >> 64 - _BITS & len(cells) - 1
-            while cells[at] and cells[at] >> 4 != key >> 4:
+            while cells[at] and (cells[at] ^ key) >> _CLASS_BITS:
                 at = at + 1 & len(cells) - 1
-            cells[at] |= key & ~15 | bit
+            cells[at] |= key >> _CLASS_BITS << _CLASS_BITS | bit
     return np.array(cells, np.int64)
 
 
@@ -119,6 +150,6 @@ _CELLS = _table()
 def classes_of(key: int) -> int:
     """The classes of the word or phrase with this hash of its letters; 0 if it is not listed."""
     at = key >> 64 - _BITS & (1 << _BITS) - 1
-    while (_CELLS[at] != 0) & (_CELLS[at] >> 4 != key >> 4):
+    while (_CELLS[at] != 0) & ((_CELLS[at] ^ key) >> _CLASS_BITS != 0):
         at = at + 1 & (1 << _BITS) - 1
-    return int(_CELLS[at] & 15)
+    return int(_CELLS[at] & (1 << _CLASS_BITS) - 1)

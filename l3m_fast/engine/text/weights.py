@@ -57,6 +57,26 @@ def count_row(text: Terms, item: int, indexed: bool) -> None:
 
 
 @kernel
+def append_row(text: Terms, weights: Vec[float], unseen: float) -> None:
+    """End a row whose terms are in place, by scaling its weights to unit length.
+
+    `unseen` is the weight that a word would have if no live item had it.
+    """
+    start, square = len(text.weights), 0.0
+    text.weights.stretch(len(text.terms))
+    text.counts.stretch(len(text.terms))
+    for at in range(len(weights)):
+        count = int(text.vocabulary[int(text.terms[start + at])].count)
+        text.counts[start + at] = np.uint16(count if count < 65535 else 65535)
+        square += weights[at] * weights[at]
+    scale = UNIT / math.sqrt(square)
+    for at in range(len(weights)):
+        text.weights[start + at] = np.uint16(weights[at] * scale + 0.999999)
+    text.lengths.append(np.float32(math.sqrt(square) / unseen))
+    text.ends.append(len(text.terms))
+
+
+@kernel
 def _limit_numbers(text: Terms, start: int, size: int, weights: Vec[float]) -> None:
     """Scale down a row's words with digits, if together they outweigh their share of the others."""
     numbers = others = 0.0
@@ -72,15 +92,17 @@ def _limit_numbers(text: Terms, start: int, size: int, weights: Vec[float]) -> N
 
 
 @kernel
-def add_row(text: Terms, keys: Vec[int], live: int, channel: Channel, weights: Vec[float]) -> None:
+def add_row(
+    text: Terms, keys: Vec[int], head: int, live: int, channel: Channel, weights: Vec[float]
+) -> None:
     """Append the row (1 + log tf) * log((live + PRIOR) / df), scaled to unit length.
 
     Short words are common in every language. So up to three of the PRIOR items count as having
-    a short one, and the channel's floor on the second factor is lower for it. `keys` and `weights`
-    are overwritten.
+    a short one, and the channel's floor on the second factor is lower for it. The first `head` keys
+    get the channel's emphasis. `keys` and `weights` are overwritten.
     """
     number_terms(text, keys)
-    start, size = len(text.terms), 0
+    start, size, stressed = len(text.terms), 0, 0
     text.terms.stretch(start + len(keys))
     weights.stretch(len(keys))
     for index in range(len(keys)):
@@ -92,26 +114,22 @@ def add_row(text: Terms, keys: Vec[int], live: int, channel: Channel, weights: V
             text.vocabulary[term].at = np.int32(size)
             text.terms[start + size], weights[size] = np.int32(term), 1
             size += 1
+            stressed += index < head
     text.terms.stretch(start + size)
-    text.weights.stretch(start + size)
-    text.counts.stretch(start + size)
-    top, square = log_of(live + PRIOR), 0.0
+    weights.stretch(size)
+    top = log_of(live + PRIOR)
     words = channel.unit != GRAMS and channel.unit != SENTENCES
     for at in range(size):
-        count = int(text.vocabulary[int(text.terms[start + at])].count)
-        unseen = text.vocabulary[int(text.terms[start + at])].key & 3 if words else 0
-        text.counts[start + at] = np.uint16(count if count < 65535 else 65535)
-        rarity, least = top - log_of(count + 1 + unseen), top * channel.floor * (1 - unseen / 4)
+        entry = text.vocabulary[int(text.terms[start + at])]
+        unseen = entry.key & 3 if words else 0
+        rarity = top - log_of(int(entry.count) + 1 + unseen)
+        least = top * channel.floor * (1 - unseen / 4)
         weights[at] = (1 + log_of(int(weights[at]))) * (rarity if rarity > least else least)
+    for at in range(stressed):
+        weights[at] *= channel.emphasis
     if channel.tokeniser > 1 and words:
         _limit_numbers(text, start, size, weights)
-    for at in range(size):
-        square += weights[at] * weights[at]
-    scale = UNIT / math.sqrt(square)
-    for at in range(size):
-        text.weights[start + at] = np.uint16(weights[at] * scale + 0.999999)
-    text.lengths.append(np.float32(math.sqrt(square) / top))
-    text.ends.append(start + size)
+    append_row(text, weights, top)
 
 
 @kernel
