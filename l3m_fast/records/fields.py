@@ -17,7 +17,9 @@ from l3m_fast.records.slots import Reading, Slot
 from l3m_fast.records.tables import Column
 from l3m_fast.records.view import View, as_record
 
-Record = tuple[Id | None, Id | None, list[str | None], list[float], NDArray[np.float32] | None]
+Record = tuple[
+    Id | None, Id | None, list[str | None], list[float], NDArray[np.float32] | None, Id | None
+]
 
 _ID, _KEY, _PARENT, _FIRST_STRING = range(4)
 _MAX_LAYOUTS = 1024
@@ -77,10 +79,15 @@ class Fields:
 
     def genre(self, chunk: Chunk) -> str | None:
         """What the input says it is: "logs", "chat", "tickets", "mail" or None."""
-        view = View(chunk.slice(0, _LOOKED_AT), self.layout, "text", "vector")
+        first = self.first_layout(chunk, *_TEXTS)
+        return (first.genre() if first else None) or chunk.genre
+
+    def first_layout(self, chunk: Chunk, *roles: str) -> Layout | None:
+        """The layout of the first record that has a field for one of `roles`."""
+        bare = (self.mapping.get(role) or role for role in ("text", "vector"))
+        view = View(chunk.slice(0, _LOOKED_AT), self.layout, *bare)
         layouts = map(view.layout_in, range(view.size))
-        first = next((layout for layout in layouts if layout.has(*_TEXTS)), None)
-        return (first and first.genre()) or chunk.genre
+        return next((layout for layout in layouts if layout.has(*roles)), None)
 
     def first_kind(self, chunk: Chunk) -> Literal["vector", "text"] | None:
         """Whether a stream that starts with `chunk` holds vectors or texts. None if all are bad.
@@ -109,6 +116,7 @@ class Fields:
         """The wanted fields of every row of `chunk`, and what is wrong with the bad rows."""
         self._prepare(wants)
         view = View(chunk, self.layout, *self._bare)
+        self.times.start(chunk.source)
         found: list[Any] = [self._read(view, slot) for slot in self._slots]
         keys, strings = found[_KEY], found[self._strings]
         if self.warns_of_vectors:
@@ -144,7 +152,7 @@ class Fields:
         )
 
     def one(self, item: Any, wants: Wants) -> Record:
-        """The id, key, strings, numbers and vector of one item; ValueError if it is bad."""
+        """The id, key, strings, numbers, vector and parent of one item; ValueError if it is bad."""
         if wants is not self._wants:
             self._prepare(wants)
         record = item if type(item) is dict else as_record(item, *self._bare)
@@ -153,6 +161,7 @@ class Fields:
         if flat is not record:
             layout = self.layout(tuple(flat))
         found = self._blank.copy()
+        self.times.order = self.date_order
         for at, name, steps, convert, is_fallback, is_string, reading in self._steps.get(
             layout
         ) or self._lay_out_steps(layout):
@@ -187,7 +196,14 @@ class Fields:
             if self.width not in (None, len(vector)) or 0 in np.isfinite(vector).tobytes():
                 raise self._error(record, wants)
             self.width = len(vector)
-        return found[_ID], found[_KEY], found[self._strings], found[self._numbers], vector
+        return (
+            found[_ID],
+            found[_KEY],
+            found[self._strings],
+            found[self._numbers],
+            vector,
+            found[_PARENT],
+        )
 
     def _error(self, record: dict[Any, Any], wants: Wants) -> ValueError:
         return ValueError(self.batch(Chunk([record]), wants).errors[0])
@@ -260,6 +276,8 @@ class Fields:
                 if not (rows := gaps if rows is None else sorted(set(gaps).intersection(rows))):
                     continue
             raw = view.column(reading.path)
+            if slot.name == "time" and view.is_table:
+                self.times.settle_order(view.column(reading.day) if reading.day else raw)
             if reading.day is not None:
                 raw = times.on_days(raw, view.column(reading.day))
             if rows is not None:

@@ -32,6 +32,11 @@ RULES = {
         Rule("id guid", guess=False),
         Rule("issuekey idstr objectid uuid sysid"),
         Rule(f"({_REMARK})id", unless=_LOGGER),
+        Rule(
+            "(ticket|issue|bug|case|incident)(id|number|no)",
+            beside=f"(ticket)?({_TITLE}|summary|description)",
+            unless="chunk.*",
+        ),
         # In a table of comments, `ticket_id` names the ticket that each belongs to.
         Rule(
             f"({_DOCUMENT})(id|number|no)",
@@ -99,7 +104,9 @@ GENRES = {
     "logs": Rule(
         "message msg content log textpayload", beside=f"{_LOGGER}|severity", unless=_TITLE
     ),
-    "mail": Rule("subject", beside="inreplyto|messageid|internetmessageid|to|cc"),
+    "mail": Rule(
+        "subject", beside="inreplyto|internetmessageid|from|sender|cc", unless="messagetype"
+    ),
     "tickets": Rule(
         f"{_TRACKER} (ticket|bug|incident)(id|number|no) (assignee|requester|reporter)(s|id)? "
         "assignedto shortdescription priority resolution statereason",

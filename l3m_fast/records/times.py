@@ -62,6 +62,27 @@ class TimeReader:
 
     def __init__(self, order: str | None) -> None:
         self.order, self.counts_seconds = order, False
+        self._given, self._source = order, ""
+
+    def start(self, source: str | None) -> None:
+        """Begin a chunk. An order that a file's own dates settled holds for that file alone."""
+        if source != self._source:
+            self.order, self._source = self._given, source or ""
+
+    def settle_order(self, column: Column) -> None:
+        """Take the order from a table's column, if its dates make sense in only one."""
+        if self.order or not isinstance(column, list):
+            return
+        if not _SHORT_DATE.search(str(next(filter(None, column), ""))[:_LONGEST]):
+            return
+        found = (_SHORT_DATE.search(cell[:_LONGEST]) for cell in column if isinstance(cell, str))
+        dates = {date[0]: date for date in found if date}
+        orders = set(DATE_ORDERS).intersection(*filter(None, map(_orders_of, dates)))
+        firsts, lasts = ({date[at] for date in dates.values()} for at in (1, 4))
+        if len(firsts) > len(lasts):
+            orders.discard("ymd")  # a feed has more days than years
+        if len(orders) == 1:
+            self.order = orders.pop()
 
     def one(self, value: Any, dated: bool) -> float:
         """One time, or NaN if it is missing. A `dated` field's name says that it holds a date."""
@@ -248,7 +269,7 @@ def _from_text(text: str, order: str | None) -> float:
         ) from None
 
 
-def orders_of(text: str) -> dict[str, date]:
+def _orders_of(text: str) -> dict[str, date]:
     """The day that a date such as 03/04/26 names under each order in which it names one."""
     days: dict[str, date] = {}
     if numeric := _SHORT_DATE.search(text):
@@ -262,7 +283,7 @@ def orders_of(text: str) -> dict[str, date]:
 
 
 def _iso_date(numeric: re.Match[str], order: str | None) -> str:
-    days = orders_of(numeric[0])
+    days = _orders_of(numeric[0])
     if order is None and numeric[2] == "." and len(days) > 1:
         days.pop("ymd", None)  # with dots, the year is first only if it has four digits
     fitting = {day for name, day in days.items() if order in (None, name)}

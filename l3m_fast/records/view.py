@@ -42,7 +42,7 @@ class View:
     ) -> None:
         self.size = len(chunk)
         self.errors = dict(chunk.errors)
-        self.given = chunk.given
+        self.given, self.is_table = chunk.given, bool(chunk.columns)
         self._cells, self._layout_of = chunk.cells, layout_of
         self._columns = chunk.columns or {}
         self._rows: list[dict[Any, Any]] = []

@@ -31,7 +31,7 @@ def by_one(fields, items, wants):
     results = []
     for item in items:
         try:
-            results.append(plain(*fields.one(item, wants)))
+            results.append(plain(*fields.one(item, wants)[:5]))
         except ValueError as error:
             results.append(str(error))
     return results

@@ -1,30 +1,20 @@
 """Read files and pipes of any supported format as chunks of raw records."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from pathlib import PurePath
+from itertools import chain
 from typing import NamedTuple
 
-from l3m_fast.io.sources import arrays, delimited, feeds, json_document, lines
-from l3m_fast.io.sources.byte_stream import STDIN, Damaged, Stream, open_stream, size_of
+from l3m_fast.io.sources import folders, formats
+from l3m_fast.io.sources.byte_stream import STDIN, Damaged, File, Stream, open_stream, plain_file
+from l3m_fast.io.sources.formats import FORMATS
 from l3m_fast.records import Chunk, Fields
 from l3m_fast.records.chunk import LONG_CHUNK_ROWS
+from l3m_fast.records.roles import CONTENT
 
 __all__ = ["FORMATS", "STDIN", "Input", "inputs", "read"]
-
-# Format -> its reader, then the file name endings that imply it.
-FORMATS: dict[str, tuple[Callable[[Stream], Iterator[Chunk]], tuple[str, ...]]] = {
-    "jsonl": (lines.read_json_lines, (".jsonl", ".ndjson")),
-    "json": (json_document.read_json, (".json",)),
-    "csv": (delimited.read_table, (".csv",)),
-    "tsv": (delimited.read_table, (".tsv", ".tab")),
-    "lines": (lines.read_plain_lines, (".txt", ".text")),
-    "npy": (arrays.read_npy, (".npy",)),
-    "parquet": (arrays.read_parquet, (".parquet", ".pq")),
-    "feed": (feeds.read_feed, (".rss", ".atom", ".xml", ".rdf")),
-}
-_UNREADABLE = (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst", ".npz", ".pkl", ".tar")
 
 PathLike = str | os.PathLike[str]
 
@@ -41,10 +31,10 @@ def read(
     encoding: str | None = None,
     fields: Fields | None = None,
 ) -> Iterator[Chunk]:
-    """The records of each file in turn. No path, or "-", is standard input.
+    """The records of each file, folder or zip in turn. No path, or "-", is standard input.
 
     A record that cannot be read is a row with an error; a file that cannot be read at all raises
-    ValueError. `fields` helps to find a table's header and to order a feed's entries.
+    ValueError. `fields` helps to find the records and to order a feed's entries.
     """
     for source in inputs(paths, format, encoding, fields):
         yield from source.read()
@@ -60,52 +50,81 @@ def inputs(
     names = [
         os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
     ]
-    names = names or [STDIN]
+    if format is not None and format not in FORMATS:
+        raise ValueError(f"unknown format {format!r}; the formats are {', '.join(FORMATS)}")
     # A mistake in the last name should not wait for hours of work on the others.
-    sizes = [size_of(name) for name in names]
-    formats = [_format_of(name, format) for name in names]
+    files = [file for name in names or [STDIN] for file in _files(name, format)]
+    sizes = [file.size for file in files]
     total = 0 if None in sizes else sum(filter(None, sizes))
+    fields = fields or Fields()
 
-    def chunks(name: str, kind: str, before: float, share: float) -> Iterator[Chunk]:
-        with open_stream(name, kind, encoding, fields or Fields()) as stream:
-            for chunk in _read_stream(stream):
-                chunk.progress = before + share * (chunk.progress or 0) if total else None
-                yield chunk
+    def chunks(file: File, before: float, share: float) -> Iterator[Chunk]:
+        for chunk in (_read_member if file.in_folder else _read)(file, format, encoding, fields):
+            chunk.progress = before + share * (chunk.progress or 0) if total else None
+            yield chunk
 
     before = 0.0
-    for name, size, kind in zip(names, sizes, formats, strict=True):
-        share = (size or 0) / (total or 1)
-        yield Input(partial(chunks, name, kind, before, share), name != STDIN and size is not None)
+    for file in files:
+        share = (file.size or 0) / (total or 1)
+        is_file = file.name != STDIN and file.size is not None
+        yield Input(partial(chunks, file, before, share), is_file)
         before += share
 
 
-def _format_of(name: str, format: str | None) -> str:
-    if format is not None:
-        if format not in FORMATS:
-            raise ValueError(f"unknown format {format!r}; the formats are {', '.join(FORMATS)}")
-        return format
-    ending = PurePath(name.lower().removesuffix(".gz")).suffix
-    if ending in _UNREADABLE:
+def _files(name: str, format: str | None) -> list[File]:
+    if name != STDIN and folders.is_folder(name):
+        return folders.files_in(name, lambda path: bool(format or formats.by_name(path)))
+    file = plain_file(name)
+    if format is None and (ending := formats.ending_of(name)) in formats.UNREADABLE:
         raise ValueError(
             f"{name}: cannot read {ending} files; unpack it, or export it as {', '.join(FORMATS)}"
         )
-    return next((kind for kind, (_, endings) in FORMATS.items() if ending in endings), "jsonl")
+    return [file]
 
 
-def _read_stream(stream: Stream) -> Iterator[Chunk]:
-    """One input's chunks, at most LONG_CHUNK_ROWS long, with their source and progress in it."""
-    line, done = 0, 0.0
+def _read_member(
+    file: File, format: str | None, encoding: str | None, fields: Fields
+) -> Iterator[Chunk]:
+    """A file of a folder. It is skipped if it holds other things, and costs only itself if bad."""
+    chunks = _read(file, format, encoding, fields)
     try:
-        for block in FORMATS[stream.format][0](stream):
-            size, reached = len(block), block.progress or stream.progress()
-            for start in range(0, size, LONG_CHUNK_ROWS):
-                chunk = block.slice(start, start + LONG_CHUNK_ROWS)
-                chunk.source = stream.name
-                chunk.progress = done + (reached - done) * (start + len(chunk)) / size
-                line = chunk.lines[-1] if chunk.lines else line
-                yield chunk
-            done = reached if size else done
+        first = next(chunks, None)
+    except ValueError as error:
+        why = str(error).removeprefix(f"{file.shown}: ")
+        yield Chunk([{}], None, file.shown, [1], {0: why}, progress=1.0)
+        return
+    if first is None:
+        return
+    if first.errors or first.genre or fields.first_layout(first, *CONTENT):
+        yield from chain([first], chunks)
+    else:
+        warnings.warn(f"{file.shown}: skipped, as it has no title, text or vector", stacklevel=2)
+
+
+def _read(file: File, format: str | None, encoding: str | None, fields: Fields) -> Iterator[Chunk]:
+    """One file's chunks, at most LONG_CHUNK_ROWS long, with their source and progress in it."""
+    line, done = 0, 0.0
+    genre = "logs" if formats.ending_of(file.name) == ".log" else None
+    try:
+        with open_stream(file, encoding, fields) as stream:
+            for block in _blocks(stream, format):
+                size, reached = len(block), block.progress or stream.progress()
+                for start in range(0, size, LONG_CHUNK_ROWS):
+                    chunk = block.slice(start, start + LONG_CHUNK_ROWS)
+                    chunk.source, chunk.genre = stream.name, chunk.genre or genre
+                    chunk.progress = done + (reached - done) * (start + len(chunk)) / size
+                    line = chunk.lines[-1] if chunk.lines else line
+                    yield chunk
+                done = reached if size else done
     except Damaged as damage:
         if not line:
-            raise ValueError(f"{stream.name}: {damage}") from None
-        yield Chunk([{}], None, stream.name, [line + 1], {0: str(damage)}, progress=1.0)
+            raise ValueError(f"{file.shown}: {damage}") from None
+        yield Chunk([{}], None, file.shown, [line + 1], {0: str(damage)}, progress=1.0)
+
+
+def _blocks(stream: Stream, format: str | None) -> Iterator[Chunk]:
+    named = formats.by_name(stream.name)
+    if format is None:
+        format = formats.by_content(stream, named) if named in (None, "lines") else named
+    stream.format = format
+    return FORMATS[format].read(stream)

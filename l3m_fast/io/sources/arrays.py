@@ -16,6 +16,8 @@ from l3m_fast.records.values import MAX_RECORD
 from l3m_fast.records.vectors import MAX_WIDTH
 
 _CHUNK_BYTES = 4 * BLOCK
+_MAX_RATIO = 1000
+"""A large column that is compressed further than this is taken to be one huge value."""
 
 
 def read_npy(stream: Stream) -> Iterator[Chunk]:
@@ -83,11 +85,7 @@ def read_parquet(stream: Stream) -> Iterator[Chunk]:
         with stream.seekable() as content:
             file = parquet.ParquetFile(content, buffer_size=BLOCK, pre_buffer=False)
             for at in range(file.num_row_groups):
-                group = file.metadata.row_group(at)
-                row_bytes = group.total_byte_size // max(1, group.num_rows) + 1
-                if row_bytes > MAX_RECORD:
-                    raise Damaged(TOO_LONG)
-                size = max(1, min(LONG_CHUNK_ROWS, _CHUNK_BYTES // row_bytes))
+                size = _rows_at_a_time(parquet, content, file.metadata, at)
                 for batch in file.iter_batches(size, [at], use_threads=False):
                     batch.validate(full=True)
                     for chunk in chunks(batch):
@@ -95,6 +93,49 @@ def read_parquet(stream: Stream) -> Iterator[Chunk]:
                         done += len(chunk)
     except (arrow.ArrowException, OSError) as error:
         raise Damaged(f"not a whole Parquet file: {' '.join(str(error).split())}") from None
+
+
+def _rows_at_a_time(parquet: Any, content: Any, metadata: Any, at: int) -> int:
+    """How many rows of row group `at` fit in memory at once.
+
+    The sizes in a file are those of its encoded values. A value that is repeated, or looked up
+    in a dictionary, takes next to nothing there, and all its length in each row once it is read.
+    """
+    group = metadata.row_group(at)
+    usual = largest = 1.0
+    for number in range(group.num_columns):
+        column, kind = group.column(number), metadata.schema.column(number)
+        size, per_row = column.total_uncompressed_size, column.num_values / max(1, group.num_rows)
+        if size > 4 * MAX_RECORD and size > _MAX_RATIO * column.total_compressed_size:
+            raise Damaged(TOO_LONG)
+        width = max(8, kind.length)
+        usual += max(size / max(1, group.num_rows), per_row * width)
+        if column.physical_type == "BYTE_ARRAY" and column.num_values:
+            if column.has_dictionary_page:
+                width = _longest_entry(parquet, content, metadata, at, column.path_in_schema)
+            elif "DELTA_BYTE_ARRAY" in column.encodings:  # each value may repeat the one before
+                width = min(size, _CHUNK_BYTES // 64)
+            if width > MAX_RECORD:
+                raise Damaged(TOO_LONG)
+            largest += per_row * width
+    if usual > MAX_RECORD:
+        raise Damaged(TOO_LONG)
+    return int(max(1, min(LONG_CHUNK_ROWS, _CHUNK_BYTES / usual, 4 * _CHUNK_BYTES / largest)))
+
+
+def _longest_entry(parquet: Any, content: Any, metadata: Any, at: int, path: str) -> int:
+    """The length of the longest value in a column's dictionary, which comes with its first row."""
+    file = parquet.ParquetFile(
+        content, metadata=metadata, read_dictionary=[path], buffer_size=BLOCK, pre_buffer=False
+    )
+    for batch in file.iter_batches(1, [at], [path], use_threads=False):
+        values = batch.column(0)
+        while hasattr(values, "flatten"):  # a list, or a struct with this one field
+            values = inner[0] if isinstance(inner := values.flatten(), list) else inner
+        if hasattr(values, "dictionary") and len(values.dictionary):
+            offsets = values.dictionary.cast("large_binary").buffers()[1]
+            return int(np.diff(np.frombuffer(offsets, np.int64, len(values.dictionary) + 1)).max())
+    return 0
 
 
 def _numbered(chunk: Chunk, done: int, total: int) -> Chunk:

@@ -1,7 +1,6 @@
 """Open an input, undo any gzip, and read its bytes in blocks as they arrive."""
 
 import codecs
-import errno
 import gzip
 import io
 import os
@@ -10,11 +9,12 @@ import select
 import stat
 import sys
 import tempfile
+import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from l3m_fast.records import Fields
 from l3m_fast.records.values import MAX_RECORD
@@ -23,6 +23,8 @@ STDIN = "-"
 BLOCK = 1 << 21
 TOO_LONG = f"the record is over the limit of {MAX_RECORD >> 20} MiB"
 
+_HEAD = 8192
+_MAX_COPY = 4 << 30
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
 
 
@@ -30,17 +32,36 @@ class Damaged(ValueError):
     """The rest of an input cannot be read."""
 
 
+class File(NamedTuple):
+    """An input that is not yet open. A pipe has no size."""
+
+    name: str
+    size: int | None
+    open: Callable[[], Any]
+    in_folder: bool = False
+
+    @property
+    def shown(self) -> str:
+        return "<stdin>" if self.name == STDIN else shown_name(self.name)
+
+
 @dataclass
 class Stream:
     """An open input. `file` gives its content, and `raw` the bytes under any gzip."""
 
     name: str
-    format: str
     encoding: str | None
     fields: Fields
     file: Any
     raw: Any
     size: int | None
+    in_folder: bool
+    format: str = ""
+
+    def head(self) -> bytes:
+        """The first bytes, which stay unread. From a pipe, those that have arrived."""
+        with unzipping():
+            return bytes(self.file.peek(_HEAD)[:_HEAD])
 
     def progress(self) -> float:
         """The share of a regular file that has been read."""
@@ -60,7 +81,7 @@ class Stream:
             parts, size = [], 0
             try:
                 with unzipping():
-                    while size < limit and (not size or self._has_backlog()):
+                    while size < limit and (not size or self.is_ready()):
                         if not (part := self.file.read1(limit - size)):
                             break
                         parts.append(part)
@@ -74,21 +95,24 @@ class Stream:
                 return
 
     @contextmanager
-    def seekable(self) -> Iterator[Any]:
+    def seekable(self, limit: int = _MAX_COPY) -> Iterator[Any]:
         """The input itself if it is a plain file, else a temporary copy of what is left of it."""
-        if self.size is not None and self.file is self.raw:
+        if self.size is not None and isinstance(self.file, io.BufferedReader):
             yield self.file
             return
         with tempfile.TemporaryFile() as copy:
-            copy.writelines(self.blocks())
+            for block in self.blocks():
+                if copy.tell() + copy.write(block) > limit:
+                    raise Damaged(f"it is over the limit of {limit >> 20:,} MiB; unpack it first")
             copy.seek(0)
             yield copy
 
-    def _has_backlog(self) -> bool:
+    def is_ready(self, patience: float = 0) -> bool:
+        """Whether there is more to read or the input has ended, within `patience` seconds."""
         try:
-            return self.size is not None or bool(select.select([self.raw], [], [], 0)[0])
+            return self.size is not None or bool(select.select([self.raw], [], [], patience)[0])
         except (OSError, ValueError):  # not every system can poll a pipe
-            return False
+            return patience > 0
 
     def text_blocks(self) -> Iterator[bytes]:
         """The content as UTF-8, unchecked, with "\\n" for line ends and no byte-order mark."""
@@ -122,11 +146,11 @@ class Stream:
 
 @contextmanager
 def unzipping() -> Iterator[None]:
-    """Turn the ways in which reading gzip fails into `Damaged`."""
+    """Turn the ways in which reading gzip or zip fails into `Damaged`."""
     try:
         yield
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise Damaged(f"the gzip data is cut off or damaged: {error}") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+        raise Damaged(f"the gzip or zip data is cut off or damaged: {error}") from None
 
 
 def status_of(name: str) -> os.stat_result | None:
@@ -137,26 +161,31 @@ def status_of(name: str) -> os.stat_result | None:
         return None
 
 
-def size_of(name: str) -> int | None:
-    """An input's size, or None for a pipe. Raises OSError if it is not there."""
+def shown_name(name: str) -> str:
+    """A file's name, fit to print though its bytes may not be UTF-8."""
+    return os.fsencode(name).decode(errors="replace")
+
+
+def plain_file(name: str) -> File:
+    """A file, or standard input for "-". Raises OSError if it is not there."""
     status = status_of(name)
-    if status and stat.S_ISDIR(status.st_mode):
-        raise IsADirectoryError(errno.EISDIR, "Is a directory; name the files in it", name)
-    return status.st_size if status and stat.S_ISREG(status.st_mode) else None
+    size = status.st_size if status and stat.S_ISREG(status.st_mode) else None
+    return File(
+        name, size, lambda: nullcontext(sys.stdin.buffer) if name == STDIN else open(name, "rb")
+    )
 
 
 @contextmanager
-def open_stream(name: str, format: str, encoding: str | None, fields: Fields) -> Iterator[Stream]:
-    """Open a file, or standard input for "-"."""
+def open_stream(source: File, encoding: str | None, fields: Fields) -> Iterator[Stream]:
     with ExitStack() as stack:
-        raw: Any = sys.stdin.buffer if name == STDIN else stack.enter_context(open(name, "rb"))
-        if not hasattr(raw, "peek"):
-            raw = io.BufferedReader(raw)
-            stack.callback(raw.detach)
-        zipped = raw.peek(2).startswith(b"\x1f\x8b")
+        with unzipping():
+            raw = stack.enter_context(source.open())
+            if not hasattr(raw, "peek"):
+                raw = io.BufferedReader(raw)
+                stack.callback(raw.detach)
+            zipped = raw.peek(2).startswith(b"\x1f\x8b")
         file = stack.enter_context(gzip.GzipFile(fileobj=raw, mode="rb")) if zipped else raw
-        shown = "<stdin>" if name == STDIN else os.fsencode(name).decode(errors="replace")
-        yield Stream(shown, format, encoding, fields, file, raw, size_of(name))
+        yield Stream(source.shown, encoding, fields, file, raw, source.size, source.in_folder)
 
 
 def whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes | None]:

@@ -5,19 +5,22 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import reduce
 from itertools import chain, islice, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from l3m_fast.io.sources import headers
 from l3m_fast.io.sources.byte_stream import TOO_LONG, Damaged, Stream, whole_lines
-from l3m_fast.records import Chunk
-from l3m_fast.records.names import fold, roles_of
+from l3m_fast.io.sources.headers import MAX_COLUMNS
+from l3m_fast.records import Chunk, Fields
+from l3m_fast.records.names import roles_of
+from l3m_fast.records.roles import CONTENT
 from l3m_fast.records.values import MAX_RECORD
 
-MAX_COLUMNS = 16_384
-_HEADER_WITHIN = 20
+__all__ = ["MAX_COLUMNS", "allow_long_cells", "is_header", "read_table"]
+
+_DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"
 _NOT_TEXT = re.compile("[\udc80-\udcff]")
 
@@ -50,41 +53,27 @@ def _reader(lines: Any, delimiter: str, strict: bool = True) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-class _Candidate(NamedTuple):
-    """A line that may be the header, split at the delimiter that suits it best."""
-
-    known: int
-    filled: int
-    at: int
-    delimiter: str
-    cells: list[str]
-
-    def outranks(self, above: "_Candidate") -> bool:
-        """Whether this line is the header, and the line `above` only a title over the table.
-
-        `known` counts the cells that name a role, and `filled` those that are not empty. A row of
-        data never fills more cells than its header.
-        """
-        if self.filled > above.filled:
-            return self.known > above.known or (above.filled == 1 and not above.known)
-        return not above.known and self.known >= (1 if self.filled == above.filled else 2)
-
-
-def _candidate(line: str, at: int, delimiters: str, known: set[str]) -> _Candidate:
-    splits = []
-    for delimiter in delimiters:
-        cells = next(_reader([line], delimiter, strict=False))
-        short = {cell for cell in cells[:MAX_COLUMNS] if len(cell) < 100}
-        named = {fold(cell) for cell in short if fold(cell) in known or roles_of(cell)}
-        splits.append(_Candidate(len(named), sum(map(bool, cells)), at, delimiter, cells))
+def _candidate(line: str, at: int, delimiters: str, fields: Fields) -> headers.Candidate:
+    """A line as a header, split at the delimiter that suits it best."""
+    splits = (
+        headers.candidate(next(_reader([line], delimiter, strict=False)), at, fields, delimiter)
+        for delimiter in delimiters
+    )
     return max(splits, key=lambda split: (split.known, split.filled))
+
+
+def is_header(line: str, fields: Fields) -> bool:
+    """Whether a first line is plainly a table's header: short names, one of them for content."""
+    cells = _candidate(line, 0, _DELIMITERS, fields).cells
+    short = all(len(cell.split()) <= 4 for cell in cells)
+    spaced = ", " in line and not all(map(roles_of, cells))  # more likely a sentence
+    return len(cells) > 1 and short and not spaced and fields.layout(tuple(cells)).has(*CONTENT)
 
 
 def _find_header(stream: Stream, runs: Iterator[str | None]) -> tuple["_Table | None", list[str]]:
     """The table that starts at the header, below any title rows, and the text after it."""
-    known = {fold(name) for name in (*stream.fields.mapping.values(), stream.fields.key) if name}
-    delimiters = "\t,;|" if stream.format == "tsv" else ",;\t|"
-    rows: list[_Candidate] = []
+    delimiters = "\t,;|" if stream.format == "tsv" else _DELIMITERS
+    rows: list[headers.Candidate] = []
     lines: list[str] = []
     dropped = 0
     for run in runs:
@@ -95,15 +84,15 @@ def _find_header(stream: Stream, runs: Iterator[str | None]) -> tuple["_Table | 
         start = len(lines)
         lines += run.split("\n")
         filled = (at for at in range(start, len(lines)) if lines[at].strip(delimiters + ' "'))
-        for at in islice(filled, _HEADER_WITHIN - len(rows)):
-            rows.append(_candidate(lines[at], at, delimiters, known))
+        for at in islice(filled, headers.WITHIN - len(rows)):
+            rows.append(_candidate(lines[at], at, delimiters, stream.fields))
         # A pipe's first record must not wait for more, once the header is plain to see.
         plain = any(a.known > 1 or (a.known and a.filled == b.filled) for a, b in pairwise(rows))
-        if plain or len(rows) == _HEADER_WITHIN or (rows and len(lines) > 1000):
+        if plain or len(rows) == headers.WITHIN or (rows and len(lines) > 1000):
             break
     if not rows:
         return None, []
-    header = reduce(lambda best, row: row if row.outranks(best) else best, rows)
+    header = headers.best(rows)
     number = dropped + header.at + 1
     if _NOT_TEXT.search(lines[header.at]):
         raise Damaged(f"line {number}: {stream.undecodable}")
@@ -113,17 +102,6 @@ def _find_header(stream: Stream, runs: Iterator[str | None]) -> tuple["_Table | 
     rest = lines[header.at + 1 :]
     table = _Table(header.cells, delimiter, number + 1, stream.undecodable)
     return table, ["\n".join(rest)] if rest else []
-
-
-def _unique(header: list[str]) -> list[str]:
-    """Column names, with one made up where it is blank or taken."""
-    names: dict[str, None] = {}
-    for number, cell in enumerate(header, 1):
-        name = cell or f"column_{number}"
-        while name in names:
-            name = f"{name}_{number}"
-        names[name] = None
-    return list(names)
 
 
 @dataclass
@@ -139,7 +117,7 @@ class _Table:
 
     def __post_init__(self) -> None:
         self.header = list(map(str.strip, self.header))
-        self._names = _unique(self.header)
+        self._names = headers.unique(self.header)
         inside = f"[^{self.delimiter}\\n]"
         quoted_cell = f'(?<!{inside})(?:"[^"]*+")++(?!{inside})'
         self._well_quoted = re.compile(f'(?:[^"]*+{quoted_cell})*+[^"]*+')

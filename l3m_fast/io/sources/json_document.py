@@ -6,19 +6,20 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from l3m_fast.io.sources import feeds
 from l3m_fast.io.sources.byte_stream import TOO_LONG, Damaged, Stream
+from l3m_fast.io.sources.wrappers import unwrapped
 from l3m_fast.records import Chunk
 from l3m_fast.records.values import MAX_RECORD
 
 MAX_DEPTH = 200
+MAX_WRAPPER = 256 << 20
+"""The limit on a file's first object, which is held whole, if it has a list of objects."""
 TOO_DEEP = f"the record is nested over the limit of {MAX_DEPTH} levels"
 
-# Where an API's reply keeps its records.
-_LISTS = ("items", "articles", "data", "results", "records", "messages", "entries", "posts")
 _BETWEEN = re.compile(r"[ \t\n,\ufeff]*")
 _INDENT = re.compile(r"[ \t]*")
 _VECTOR = re.compile(r"\[\s*[-\d]")
+_HAS_LIST = re.compile(r'"\s*:\s*(\[\s*[\[{]|\{\s*"\d)')
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 _decode = json.JSONDecoder().raw_decode
 
@@ -49,43 +50,37 @@ def not_json(error: ValueError) -> str:
 
 def read_json(stream: Stream, blocks: Iterator[bytes] | None = None) -> Iterator[Chunk]:
     scanner = _Scanner(stream.undecodable)
-    texts = codecs.iterdecode(blocks or stream.text_blocks(), "utf-8", "surrogateescape")
-    for text in texts:
-        yield _unwrapped(scanner.feed(text), scanner, stream)
-    yield _unwrapped(scanner.feed("", last=True), scanner, stream)
-    if scanner.in_array:
-        raise Damaged("the file is cut off: its array has no closing bracket")
 
+    def values() -> Iterator[Chunk]:
+        texts = codecs.iterdecode(blocks or stream.text_blocks(), "utf-8", "surrogateescape")
+        yield from map(scanner.feed, texts)
+        yield scanner.feed("", last=True)
+        if scanner.in_array:
+            raise Damaged("the file is cut off: its array has no closing bracket")
 
-def _unwrapped(chunk: Chunk, scanner: "_Scanner", stream: Stream) -> Chunk:
-    """The records inside, if the input so far is one object that only wraps them."""
-    if scanner.count != 1 or len(chunk) != 1 or scanner.had_array:
-        return chunk
-    whole = chunk.rows[0]
-    if feeds.is_json_feed(whole):
-        return feeds.from_json_feed(whole, stream.fields.date_order)
-    if isinstance(whole, dict) and stream.fields.first_kind(chunk) is None:
-        for name in _LISTS:
-            if isinstance(rows := whole.get(name), list):
-                return Chunk(rows, lines=range(1, len(rows) + 1))
-    return chunk
+    return unwrapped(stream, values(), lambda: scanner.had_array)
 
 
 class _Scanner:
     """Takes records off the front of a text that arrives in pieces."""
 
     def __init__(self, undecodable: str) -> None:
-        self.count = 0
+        self._count = 0
         self.in_array = self.had_array = False
         self._undecodable = undecodable
         self._text = ""
+        self._pieces: list[str] = []
         self._line = 1
         self._indent = ""
         self._resume: re.Pattern[str] | None = None
 
     def feed(self, piece: str, last: bool = False) -> Chunk:
         """The records that `piece` completes."""
-        text = self._text + piece
+        self._pieces.append(piece)
+        # Each try parses a value from its start, so a long one is tried at ever longer intervals.
+        if not last and len(self._text) > max(MAX_RECORD, 2 * sum(map(len, self._pieces))):
+            return Chunk()
+        text, self._pieces = "".join([self._text, *self._pieces]), []
         suspect = not text.isascii() and _ESCAPED_BYTE.search(text)
         rows: list[Any] = []
         lines, errors = [], {}
@@ -123,10 +118,19 @@ class _Scanner:
             counted, at = at, end
         self._line += text.count("\n", counted, at)
         self._text = text[at:]
-        self.count += len(rows)
+        self._count += len(rows)
         if last and self._resume:
             self.in_array = False  # the broken record has told of it
         return Chunk(rows, lines=lines, errors=errors)
+
+    def _too_long(self, text: str, start: int, end: int) -> str | None:
+        if end - start <= MAX_RECORD:
+            return None
+        if self._count or self.had_array or not _HAS_LIST.search(text, start, start + MAX_RECORD):
+            return TOO_LONG
+        return (
+            f"the file is over the limit of {MAX_WRAPPER >> 20} MiB" if end > MAX_WRAPPER else None
+        )
 
     def _record(self, text: str, at: int, last: bool) -> tuple[Any, int | None, str | None]:
         """The record at `at`, its end (None if more text is needed), and its fault."""
@@ -141,13 +145,13 @@ class _Scanner:
             early = len(text) - fault > 100 and not str(error).startswith("Unterminated")
             if last or early or text.find("\n", fault) >= 0:
                 why = not_json(error)
-            elif len(text) - at > MAX_RECORD:
-                why = TOO_LONG
+            elif why := self._too_long(text, at, len(text)):
+                pass
             else:
                 return None, None, None
         else:
-            if end - at > MAX_RECORD:
-                return None, end, TOO_LONG
+            if why := self._too_long(text, at, end):
+                return None, end, why
             if end == len(text) and not last and not isinstance(record, dict | list | str):
                 return None, None, None
             nested = text.count("[", at, end) + text.count("{", at, end) > MAX_DEPTH

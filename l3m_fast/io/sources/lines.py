@@ -12,6 +12,7 @@ import msgspec
 from l3m_fast.io.sources import json_document
 from l3m_fast.io.sources.byte_stream import TOO_LONG, Stream, whole_lines
 from l3m_fast.io.sources.json_document import MAX_DEPTH, TOO_DEEP, too_deep
+from l3m_fast.io.sources.wrappers import unwrapped
 from l3m_fast.records import Chunk
 from l3m_fast.records.values import MAX_RECORD
 
@@ -27,11 +28,14 @@ def read_json_lines(stream: Stream) -> Iterator[Chunk]:
     if _DOCUMENT.match(first):
         return json_document.read_json(stream, blocks)
     # Decoder.decode_lines would join a cut-off line to the next, and split a doubled one.
-    return _read(stream, blocks, lambda run: _all_decoded(run.split(b"\n")), _json)
+    return unwrapped(
+        stream, _read(stream, blocks, lambda run: _all_decoded(run.split(b"\n")), _json)
+    )
 
 
 def read_plain_lines(stream: Stream) -> Iterator[Chunk]:
-    return _read(stream, stream.text_blocks(), _all_plain, str.strip)
+    """A line keeps its indent, which marks the lines of a stack trace."""
+    return _read(stream, stream.text_blocks(), _all_plain, str.rstrip)
 
 
 def parse_each(values: list[bytes], plain: bool, encoding: str | None) -> Chunk:
@@ -124,7 +128,7 @@ def _json(line: str) -> Any:
 def _all_plain(run: bytes) -> list[str] | None:
     with suppress(UnicodeError):
         text = run.decode()
-        rows = list(map(str.strip, text.split("\n")))
+        rows = list(map(str.rstrip, text.split("\n")))
         if all(rows) and "\ufeff" not in text:
             return rows
     return None

@@ -1,0 +1,81 @@
+"""A chat saved as text, as WhatsApp exports it: `14/03/2026, 10:00 - Ana: hello`."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from l3m_fast.io.sources.byte_stream import TOO_LONG, Stream, whole_lines
+from l3m_fast.records import Chunk
+from l3m_fast.records.values import MAX_RECORD
+
+_DAY = r"(?P<day>\d{1,4}([./-])\d\d?[./-])(?P<last>\d{1,4})"
+_CLOCK = r"(?P<clock>\d\d?[:.]\d\d(?P<seconds>[:.]\d\d)?)(?:\s?(?P<half>[AaPp])\.?\s?[Mm]\.?)?"
+_MESSAGE = re.compile(
+    rf"\u200e?(?P<bracket>\[)?{_DAY}(?P<comma>,)? {_CLOCK}(?(bracket)\]| -) "
+    r"(?:(?P<author>[^:]{1,60}):(?: |$))?(?P<text>.*)"
+)
+_LEVEL = re.compile(r"(?i)\b(trace|debug|info|notice|warn|warning|error|critical|fatal)\b")
+# What stands for a photo or a notice, in any language: "<Media omitted>", or a mark and words.
+_PLACEHOLDER = re.compile(r"<[^<>]{1,80}>|\u200e.*")
+
+
+class _Message(NamedTuple):
+    line: int
+    time: str
+    author: str
+    parts: list[str]
+
+
+def is_chat(line: str) -> bool:
+    """Whether a file that begins with `line` is such a chat. A log's lines can be much alike."""
+    found = _MESSAGE.match(line)
+    if not found or _LEVEL.search(found["author"] or found["text"][:12]):
+        return False
+    return bool(found["comma"] or not found["seconds"] or (found["bracket"] and found["author"]))
+
+
+def read_chat(stream: Stream) -> Iterator[Chunk]:
+    """A line with no date goes on with the message above it."""
+    messages: list[_Message] = []
+    errors: dict[int, str] = {}
+    number = size = 0
+    for run in whole_lines(stream.text_blocks()):
+        for number, data in enumerate([b""] if run is None else run.split(b"\n"), number + 1):  # noqa: B020
+            line = data.decode(errors="replace")
+            if found := _MESSAGE.match(line):
+                messages.append(_Message(number, _time(found), found["author"] or "", []))
+                line, size = found["text"], 0
+            elif not messages:
+                if run is not None and not line.strip():
+                    continue
+                messages.append(_Message(number, "", "", []))
+            size += len(data) + 1
+            if run is None or size > MAX_RECORD:
+                errors[messages[-1].line] = TOO_LONG
+            elif data.count("\ufffd".encode()) < line.count("\ufffd"):
+                errors[messages[-1].line] = stream.undecodable
+            else:
+                messages[-1].parts.append(line)
+        # The last message may go on in the next block.
+        yield _chunk(messages[:-1], errors)
+        del messages[:-1]
+    yield _chunk(messages, errors)
+
+
+def _time(found: re.Match[str]) -> str:
+    year_is_last = len(found["last"]) == 2 and not found["day"][:3].isdecimal()
+    half = f" {found['half']}M" if found["half"] else ""
+    day = found["day"] + "20" * year_is_last + found["last"]
+    return f"{day} {found['clock'].replace('.', ':')}{half}"
+
+
+def _chunk(messages: list[_Message], errors: dict[int, str]) -> Chunk:
+    texts = ["\n".join(message.parts).strip() for message in messages]
+    lines = [message.line for message in messages]
+    columns = {
+        "time": [message.time for message in messages],
+        "author": [message.author for message in messages],
+        "text": ["" if _PLACEHOLDER.fullmatch(text) else text for text in texts],
+    }
+    bad = {row: errors.pop(line) for row, line in enumerate(lines) if line in errors}
+    return Chunk(columns=columns, lines=lines, errors=bad, genre="chat")

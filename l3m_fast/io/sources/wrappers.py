@@ -1,0 +1,207 @@
+"""Find the records inside a wrapper: an API's reply, an export, or a table written as JSON."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import Any
+
+from l3m_fast.io.sources import feeds
+from l3m_fast.io.sources.byte_stream import Damaged, Stream
+from l3m_fast.records import Chunk, Fields
+from l3m_fast.records.names import Path, follow, is_named
+from l3m_fast.records.roles import CONTENT, NOT_RECORDS
+
+Lists = dict[Path, list[Any]]
+"""Records by their path. A path has no step for a list, so the lists of all pages are one."""
+
+_JUST_RECORDS = "data items results? records hits value entries docs documents rows edges nodes"
+_USUAL = f"{_JUST_RECORDS} articles messages posts issues tickets statuses events"
+_SAMPLE = 50
+_MAX_DEPTH = 10
+_PATIENCE = 0.5
+"""Seconds to wait for a pipe's end, where that tells a wrapper from a record."""
+
+
+def unwrapped(
+    stream: Stream, chunks: Iterator[Chunk], in_array: Callable[[], bool] = lambda: False
+) -> Iterator[Chunk]:
+    """`chunks` of JSON values, with each wrapper replaced by its records.
+
+    If the first value with any content is a record, so are all the later ones.
+    """
+    finder, chunks = _Finder(stream.fields), filter(len, chunks)
+    if stream.fields.mapping.get("records") == "" or (first := next(chunks, None)) is None:
+        yield from chunks
+        return
+    if len(first) == 1 and not first.errors and not in_array():
+        whole = first.rows[0]
+        if feeds.is_json_feed(whole):
+            yield feeds.from_json_feed(whole, stream.fields.date_order)
+            yield from chunks
+            return
+        is_page = finder.is_wrapper(whole, alone=False)
+        if is_page or (not stream.in_folder and finder.is_wrapper(whole, alone=True)):
+            more = stream.is_ready(0 if is_page else _PATIENCE)
+            try:
+                second = next(chunks, None) if more else None
+            except Damaged:
+                yield finder.expanded(first)
+                raise
+            if more and second is None:
+                rows = finder.records(whole, alone=True)
+                yield Chunk(rows, lines=range(1, len(rows) + 1), genre=finder.genre)
+                return
+            chunks = chain([second] if second else [], chunks)
+    yield from map(finder.expanded, chain([first], chunks))
+
+
+class _Finder:
+    """A wrapper is `alone` if it is the whole input. Then it is never taken for a record."""
+
+    def __init__(self, fields: Fields) -> None:
+        self._fields = fields
+        self._named = tuple(filter(None, fields.mapping.get("records", "").split(".")))
+        self._has_pages: bool | None = None
+        self.genre: str | None = None
+
+    def expanded(self, chunk: Chunk) -> Chunk:
+        """`chunk` with its wrappers opened. Their records have the wrapper's line."""
+        if self._has_pages is False:
+            return chunk
+        rows: list[Any] = []
+        lines, errors = [], {}
+        for at, (value, line) in enumerate(zip(chunk.rows, chunk.lines or (), strict=True)):
+            inner = [value]
+            if at in chunk.errors:
+                errors[len(rows)] = chunk.errors[at]
+            elif self._has_pages is not False and self.is_wrapper(value, alone=False):
+                inner, self._has_pages = self.records(value, alone=False), True
+            elif self._has_pages is None and (type(value) is not dict or self._has_content(value)):
+                self._has_pages = False
+            rows += inner
+            lines += [line] * len(inner)
+        return Chunk(rows, lines=lines, errors=errors, genre=self.genre)
+
+    def is_wrapper(self, value: Any, alone: bool) -> bool:
+        return bool(self._candidates(value, alone))
+
+    def records(self, wrapper: Any, alone: bool) -> list[Any]:
+        (path, rows), *others = (lists := self._candidates(wrapper, alone)).items()
+        if others:
+            names = [f"{'.'.join(path)} ({len(rows):,})" for path, rows in lists.items()]
+            raise Damaged(
+                f"it holds several lists of records: {', '.join(names[:10])}; "
+                f"--field records={'.'.join(path)} picks one"
+            )
+        if path:
+            self._fields.note("records", ".".join(path))
+        first = rows[0] if rows and type(rows[0]) is dict else {}
+        if path[-1:] == ("messages",) and self._fields.layout_of(first).has("author"):
+            self.genre = "chat"
+        return rows
+
+    def _candidates(self, value: Any, alone: bool) -> Lists:
+        """The lists that may be the records of `value`. There are none if it is itself a record."""
+        if self._named and (rows := self._at(value, self._named)) is not None:
+            return {self._named: rows}
+        if not isinstance(value, dict | list):
+            return {}
+        if (rows := self._table(value, alone)) is not None:
+            return {(): rows}
+        has_content = isinstance(value, dict) and self._has_content(value)
+        if has_content and not alone and self._fields.layout_of(value).has("id"):
+            return {}
+        found: Lists = {}
+        for path, rows in self._lists(value, ()):
+            found.setdefault(path, []).extend(rows)
+        main = _only(found, lambda path: not any(is_named(step, NOT_RECORDS) for step in path))
+        if has_content:
+            found = main if alone else _only(main, lambda path: is_named(path[-1], _USUAL))
+        else:
+            found = main or found
+        plain = _only(found, lambda path: len(path) == 1 and is_named(path[0], _JUST_RECORDS))
+        return plain or found or self._without_content(value, has_content, alone)
+
+    def _lists(self, value: Any, path: Path) -> Iterator[tuple[Path, list[Any]]]:
+        """Each list of records in `value`, but none inside a record."""
+        if len(path) > _MAX_DEPTH:
+            return
+        if isinstance(value, list):
+            if any(map(self._is_record, value[:_SAMPLE])):
+                yield path, value
+            elif value and isinstance(value[0], dict | list):
+                for inner in value:
+                    yield from self._lists(inner, path)
+        elif isinstance(value, dict):
+            if (rows := self._table(value, alone=False)) is not None:
+                yield path, rows
+                return
+            for name, inner in value.items():
+                yield from self._lists(inner, (*path, name))
+
+    def _is_record(self, value: Any) -> bool:
+        is_object = isinstance(value, dict)
+        return is_object and self._has_content(value) and not self.is_wrapper(value, alone=False)
+
+    def _has_content(self, record: dict[str, Any]) -> bool:
+        return self._fields.layout_of(record).has(*CONTENT)
+
+    def _without_content(self, value: Any, has_content: bool, alone: bool) -> Lists:
+        """A wrapper's list that is empty, or holds bare texts, vectors or unknown fields."""
+        if not isinstance(value, dict) or (has_content and not alone):
+            return {}
+        lists = {(name,): inner for name, inner in value.items() if isinstance(inner, list)}
+        usual = _only(lists, lambda path: is_named(path[0], f"{_USUAL} texts vectors"))
+        if has_content:
+            return {} if self._fields.layout_of(value).has("id") else _only(usual, lists.get, False)
+        if usual or not alone:
+            return _only(usual, lists.get) or dict(list(usual.items())[:1])
+        objects = _only(lists, lambda path: dict in map(type, lists[path][:1]))
+        return _only(objects, lambda path: not is_named(path[0], NOT_RECORDS))
+
+    def _at(self, value: Any, path: Path) -> list[Any] | None:
+        """The records at a path that the user gave, or None if it leads to none."""
+        if isinstance(value, list):
+            if not path:
+                return value
+            found = [rows for inner in value if (rows := self._at(inner, path)) is not None]
+            return list(chain.from_iterable(found)) if found else None
+        if not isinstance(value, dict):
+            return None
+        return self._at(follow(value, path[:1]), path[1:]) if path else self._table(value, True)
+
+    def _table(self, value: Any, alone: bool) -> list[Any] | None:
+        """The rows of an object that is a table, in one of the shapes that pandas writes."""
+        if not (isinstance(value, dict) and value):
+            return None
+        names, body = value.get("columns"), value.get("data") or value.get("rows")
+        if isinstance(names, list) and isinstance(body, list) and set(map(type, body)) == {list}:
+            names = [str(follow(name, ("name",)) or name) for name in names]
+            return [dict(zip(names, row, strict=False)) for row in body]
+        parts = list(value.values())
+        if (kinds := set(map(type, parts))) not in ({dict}, {list}):
+            return None
+        layout = self._fields.layout(tuple(value))
+        content = [value[place.path[0]] for role in CONTENT for place in layout.places(role)]
+        if kinds == {list}:
+            cells = set(map(type, content[0])) if content else {dict}
+            if alone and len(set(map(len, parts))) == 1 and cells <= {str, list, type(None)}:
+                return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
+        elif content:
+            index = parts[0].keys()
+            if all(part.keys() == index for part in parts) and _are_row_names(index, alone):
+                return [{name: part[row] for name, part in value.items()} for row in index]
+        elif _are_row_names(value, alone) and self._is_record(parts[0]):
+            # A number may be a row's position, which the next file would use again.
+            if next(iter(value)).isdecimal() or self._fields.layout_of(parts[0]).has("id"):
+                return parts
+            return [{"id": name} | part for name, part in value.items()]
+        return None
+
+
+def _are_row_names(names: Any, alone: bool) -> bool:
+    """Whether an object's names look like ids or positions, rather than like fields."""
+    return (alone and len(names) > 3) or all(any(map(str.isdigit, name)) for name in names)
+
+
+def _only(lists: Lists, test: Callable[[Path], Any], passes: bool = True) -> Lists:
+    return {path: rows for path, rows in lists.items() if bool(test(path)) is passes}
