@@ -1,7 +1,4 @@
-"""The labelled streams that the benchmarks read, and their cached sentence embeddings.
-
-Fill the cache ahead of time with `python -m bench.data [--model NAME] [SET...]`.
-"""
+"""The labelled streams that the benchmarks read, and their cached sentence embeddings."""
 
 import gzip
 import hashlib
@@ -27,8 +24,20 @@ NEWS_SETS = (
     "ecbplus",
     "vietnamese_mds",
 )
+STORY_SETS = (*NEWS_SETS, "gun_violence", "allsides", "crisislex")
 MINILM, E5 = "Xenova/all-MiniLM-L6-v2", "intfloat/e5-small-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 PREFIXES = {E5: "query: "}  # As its model card asks for clustering.
+
+_SHORT = ("uci_news", "uci_news_dense", "ecbplus", "crisislex")
+EMBEDDED = {
+    MINILM: dict.fromkeys((*_SHORT, "googlenews_ts", "mstream_tweets"), 3500)
+    | {"gun_violence": 600, "allsides": 600},
+    E5: dict.fromkeys(_SHORT, 1200) | {"gun_violence": 300},
+    MULTILINGUAL: dict.fromkeys(_SHORT, 1200)
+    | {"ntrex": 600, "vietnamese_mds": 600, "allsides": 300},
+}
+"""For each encoder, the sets that it embeds, and the most items that it takes of a split."""
 
 Record = dict[str, Any]
 
@@ -60,42 +69,33 @@ def digest(content: object) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:12]
 
 
-def embeddings(
-    name: str,
-    split: str,
-    model: str = MINILM,
-    data: Path = DATA,
-    *,
-    limit: int | None = None,
-    threads: int | None = None,
-) -> NDArray[np.float32]:
-    """One unit vector per record of a split, or for its first `limit` records."""
-    texts = [PREFIXES.get(model, "") + text_of(r) for r in load(name, split, data)[:limit]]
-    file = CACHE / f"{name}-{split}-{Path(model).name}-{digest([model, texts])}.npy"
+def vectors_of(texts: list[str], encoder: str) -> NDArray[np.float32]:
+    """One unit vector for each text."""
+    texts = [PREFIXES.get(encoder, "") + text for text in texts]
+    file = CACHE / f"{Path(encoder).name}-{digest([encoder, texts])}.npy"
     if not file.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         partial = file.with_suffix(f".{os.getpid()}.npy")
-        np.save(partial, _encoder(model, threads)(texts))
+        np.save(partial, _encoder(encoder)(texts))
         partial.replace(file)
     vectors: NDArray[np.float32] = np.load(file)
     return vectors
 
 
-@click.command()
-@click.argument("sets", nargs=-1)
-@click.option("--model", default=MINILM, show_default=True)
-@click.option("--limit", type=int, help="Embed only this many items of each split.")
-@click.option("--threads", type=int)
-@data_option
-def main(
-    sets: tuple[str, ...], model: str, limit: int | None, threads: int | None, data: Path
-) -> None:
-    """Embed the train and dev splits of SETS (default: the news sets) into the cache."""
-    for name in sets or NEWS_SETS:
-        for split in ("train", "dev"):
-            vectors = embeddings(name, split, model, data, limit=limit, threads=threads)
-            click.echo(f"{name} {split}: {len(vectors)} vectors")
+def embeddings(
+    name: str, split: str, model: str = MINILM, data: Path = DATA
+) -> NDArray[np.float32]:
+    """One unit vector for each record of a split."""
+    return vectors_of(list(map(text_of, load(name, split, data))), model)
 
 
-if __name__ == "__main__":
-    main()
+def with_vectors(records: list[Record], encoder: str) -> list[Record]:
+    vectors = vectors_of(list(map(text_of, records)), encoder)
+    return [record | {"vector": vector} for record, vector in zip(records, vectors, strict=True)]
+
+
+def embedded(name: str, split: str, encoder: str, data: Path = DATA) -> list[Record]:
+    """A sample of a split, with vectors: its start or, if its stories are huge, every so many."""
+    records, most = load(name, split, data), EMBEDDED[encoder][name]
+    huge = len(records) > 100 * len({record["label"] for record in records})
+    return with_vectors(records[:: -(-len(records) // most)] if huge else records[:most], encoder)

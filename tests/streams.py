@@ -3,7 +3,7 @@
 import numpy as np
 
 from l3m_fast import Assignments, Clusterer, Model
-from l3m_fast.history.planning import feature_count
+from l3m_fast.history.planning import feature_count, merge_input_names
 from l3m_fast.model import kinds
 
 
@@ -55,9 +55,9 @@ def model_of(rng, entries, **fields):
     return Model.from_dict({"format": 1, "signals": signals, **fields})
 
 
-def joining(rng, model, shortlist=8, floor=None, recent=0):
+def joining(rng, model, shortlist=8, floor=None, recent=0, context=False):
     """The model under the join rule, with a random network that leans on the link score."""
-    inputs = feature_count(model.signals, recent)
+    inputs = feature_count(model.signals, recent, context)
     first = rng.normal(size=(6, inputs + 1)) * 0.1
     first[0, 0] = 1
     join = {
@@ -65,12 +65,26 @@ def joining(rng, model, shortlist=8, floor=None, recent=0):
         "floor": floor,
         "candidates": 4,
         "recent": recent,
+        "context": context,
         "low": [-50.0] * inputs,
         "high": [50.0] * inputs,
         "first": first.tolist(),
         "second": [1, 0.3, -0.3, 0.3, -0.3, 0.1, -0.7],
     }
     return model.replace(rule="join", join=join)
+
+
+def merging(rng, model, **settings):
+    """As `joining`, with a merge scorer that merges clusters whose first cosine is high."""
+    model = joining(rng, model, context=True, **settings)
+    join, names = model.to_dict()["join"], merge_input_names(model.signals)
+    first = np.array(join["first"]) / 10  # or all items might join one cluster
+    first[0, 0] = 0.3
+    units = rng.normal(size=(2, len(names) + 1)) * 0.005
+    units[0, [name.endswith("1.cosine") for name in names].index(True)] = 3
+    bounds = {"low": [-50.0] * len(names), "high": [50.0] * len(names)}
+    merge = {"rival": -1.0, "first": units, "second": [1, 1, -0.8], **bounds}
+    return model.replace(join=join | {"first": first}, merge=merge)
 
 
 def in_blocks(model, items, size, **settings):

@@ -87,7 +87,7 @@ class Committee:
 
     def _convened(self, model: Model, corpus: Corpus, rng: np.random.Generator) -> JoinScorer:
         logged = [joining.choices(corpus, joining.shifted(model, shift)) for shift in SHIFTS]
-        choices, first, second = sum(logged[1:], logged[0]), [], []
+        choices, first, second = network.Choices.pooled(logged), [], []
         settings = {"steps": self.steps, "decay": self.decay / len(corpus), "units": self.units}
         for case in self._cases(model, corpus):
             flags = choices.features[np.ix_(choices.candidates[:, 0], list(case))]

@@ -1,13 +1,16 @@
 """Many kinds of feed, cut from the labelled news sets: short and long, sparse and dense, mixed.
 
-Real times are dropped, since most are crawl artefacts. Some feeds get made-up ones that state our
-own prior: a story runs for hours or days, and the same subject weeks later is another story.
+Most feeds keep their real times, unless those are an artefact of the crawl. Some others get made-up
+ones that state our own prior: a story runs for hours or days, and the same subject weeks later is
+another story.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from datetime import datetime
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from bench.data import Record
 from l3m_fast import Model
@@ -19,6 +22,9 @@ from l3m_fast.learn.training import labelled_reader
 from l3m_fast.records import Fields, chunks
 
 DAY = 86400
+HORIZON = 30 * DAY
+CRAWLED = ("uci_news", "uci_news_dense")
+"""Their times are cut to the day of the crawl, on which nearly every story ends."""
 Feed = list[Record]
 Rng = np.random.Generator
 
@@ -41,10 +47,19 @@ def stories(feed: Feed) -> list[Feed]:
     return list(by_label.values())
 
 
+def untimed(feed: Feed) -> Feed:
+    return [record | {"time": None, "day": ""} for record in feed]
+
+
+def shuffled(feed: Feed, rng: Rng) -> Feed:
+    return untimed([feed[at] for at in rng.permutation(len(feed))])
+
+
 def some_days(records: Feed, rng: Rng) -> Feed:
     """Of a long crawl, days well apart: its labels end every story at midnight."""
     days = sorted({record["day"] for record in records})
-    kept = set(days[rng.integers(5) :: 5]) if len(days) > 20 else set(days)
+    step = rng.integers(3, 6)
+    kept = set(days[rng.integers(step) :: step]) if len(days) > 20 else set(days)
     return [record for record in records if record["day"] in kept]
 
 
@@ -65,8 +80,8 @@ def cut(records: Feed, rng: Rng) -> Feed:
             ]
             kept |= {id(story[at]) for at in rng.permutation(len(story))[: int(size)]}
     feed = [record for record in records if id(record) in kept]
-    if len(records) < 1000 and rng.random() < 0.7:  # or its one order would be learned by heart
-        feed = [feed[at] for at in rng.permutation(len(feed))]
+    if rng.random() < 0.7 * (len(records) < 1000):
+        feed = shuffled(feed, rng)  # or its one order would be learned by heart
     return feed[: int(log_uniform(rng, 4, 200))] if rng.random() < 0.35 else feed
 
 
@@ -77,17 +92,52 @@ def handful(records: Feed, rng: Rng) -> Feed:
     feed = [
         story[at] for story in picked for at in rng.permutation(len(story))[: rng.integers(1, 4)]
     ]
-    return [feed[at] for at in rng.permutation(len(feed))]
+    return shuffled(feed, rng)
 
 
 def mixed(feeds: Sequence[Feed]) -> Feed:
     """Several feeds as one, each in its own order."""
     placed = [(at / len(feed), record) for feed in feeds for at, record in enumerate(feed)]
-    return [record for _, record in sorted(placed, key=lambda pair: pair[0])]
+    return untimed([record for _, record in sorted(placed, key=lambda pair: pair[0])])
+
+
+def crowded(feed: Feed, rng: Rng) -> Feed:
+    """The same dated stories, each at its own pace, but started so close that they overlap."""
+    found = stories(feed)
+    lasting = np.median([story[len(story) // 2]["time"] - story[0]["time"] for story in found])
+    span, moved = len(found) * max(lasting, DAY) * log_uniform(rng, 0.1, 3), []
+    for story in found:
+        shift = rng.uniform(0, span) // DAY * DAY - story[0]["time"] // DAY * DAY
+        moved += [record | {"time": record["time"] + shift} for record in story]
+    return sorted(moved, key=lambda record: record["time"])
+
+
+def searched(records: Feed, rng: Rng) -> Feed:
+    """What a search for one word finds: several stories, whose items all have that word."""
+    records = some_days(records, rng)
+    words = [{w for w in r["text"].lower().split()[:40] if len(w) > 4} for r in records]
+    uses = {(word, r["label"]) for r, own in zip(records, words, strict=True) for word in own}
+    labels = Counter(word for word, _ in uses)
+    word = rng.choice(sorted(labels, key=lambda w: (-labels[w], w))[:60])
+    return [record for record, own in zip(records, words, strict=True) if word in own]
+
+
+def spread(feed: Feed, rng: Rng) -> Feed:
+    """Crawled days, with made-up times: each story fades over hours or days from its first."""
+    fading, grain, timed = log_uniform(rng, 0.1, 1) * DAY, rng.choice([1, DAY]), []
+    for story in stories(feed):
+        start = datetime.fromisoformat(story[0]["day"]).timestamp() + rng.uniform(0, DAY)
+        times = start + np.sort(rng.exponential(fading * log_uniform(rng, 0.4, 2.5), len(story)))
+        timed += [
+            r | {"time": t // grain * grain} for r, t in zip(story, times.tolist(), strict=True)
+        ]
+    return sorted(timed, key=lambda record: record["time"])
 
 
 def dated(feed: Feed, rng: Rng) -> Feed:
     """With made-up times; in a long feed, some stories come back weeks later as new ones."""
+    if feed[0].get("day") and rng.random() < 0.8:
+        return spread(feed, rng)
     if rng.random() < 0.5:
         span, grain = log_uniform(rng, 0.02, 8) * DAY, rng.choice([1, 60, DAY])
         return [r | {"time": at / len(feed) * span // grain * grain} for at, r in enumerate(feed)]
@@ -96,7 +146,7 @@ def dated(feed: Feed, rng: Rng) -> Feed:
         parts = [story] if len(story) < 2 or rng.random() < 0.6 else [story[::2], story[1::2]]
         start = rng.uniform(0, span)
         for number, part in enumerate(parts):
-            times = np.sort(start + rng.uniform(0, rng.uniform(0.1, 7) * DAY, len(part)))
+            times = np.sort(start + rng.uniform(0, log_uniform(rng, 0.1, 7) * DAY, len(part)))
             label = f"{part[0]['label']}#{number}"
             timed += [
                 r | {"time": time, "label": label}
@@ -112,14 +162,20 @@ def varied(
     size: int,
     restyle: Callable[[Feed, Rng], Feed] = lambda feed, _: feed,
 ) -> list[tuple[str, Feed]]:
-    """Feeds of about `size` items in all from each set, each with its set's name."""
+    """Feeds of about `size` items in all from each set, each with its set's name.
+
+    A set of long texts gives half as many.
+    """
     plain = {
         name: [
             {
                 "title": r.get("title"),
                 "text": r["text"],
                 "vector": r.get("vector"),
-                "day": r.get("time", "")[:10],
+                "time": datetime.fromisoformat(r["time"]).timestamp()
+                if "time" in r and name not in CRAWLED
+                else None,
+                "day": r["time"] if name in CRAWLED else "",
                 "label": f"{name}/{r['label']}",
             }
             for r in records
@@ -129,10 +185,15 @@ def varied(
     feeds = []
     for name, records in plain.items():
         feeds += [("handfuls", restyle(handful(records, rng), rng)) for _ in range(size // 100)]
-        left = size
+        feeds += [("searches", restyle(searched(records, rng), rng)) for _ in range(size // 1500)]
+        left = wanted = size // (2 if records[0]["title"] else 1)
         while left > 0:
-            feed = restyle(cut(records, rng), rng) if left < size else some_days(records, rng)
-            left -= max(min(len(feed), size // 12), 1)
+            feed = cut(records, rng) if left < wanted else some_days(records, rng)
+            if feed and feed[0]["time"] is not None and left < wanted:
+                style = rng.choice([list, untimed, None], p=[0.35, 0.3, 0.35])
+                feed = style(feed) if style else crowded(feed, rng)
+            feed = restyle(feed, rng) if left < wanted else feed
+            left -= max(min(len(feed), wanted // 12), 1)
             if rng.random() < 0.1:
                 others = [
                     restyle(cut(other, rng), rng)
@@ -141,24 +202,39 @@ def varied(
                 ]
                 feed = mixed([feed, *(other[: 2 * len(feed)] for other in others)])
             if feed:
-                feeds.append((name, dated(feed, rng) if rng.random() < 0.35 else feed))
+                feeds.append(
+                    (
+                        name,
+                        dated(feed, rng)
+                        if feed[0]["time"] is None
+                        and rng.random() < (0.6 if name in CRAWLED else 0.35)
+                        else feed,
+                    )
+                )
     return feeds
 
 
-def trained(
-    links: Model, feeds: Sequence[tuple[str, Feed]], rng: Rng, **sizes: float | None
-) -> Model:
-    """The join scorer over a fixed link scorer. Sets count alike, and short feeds count more."""
+def encoded(links: Model, feeds: Sequence[tuple[str, Feed]]) -> tuple[Corpus, np.ndarray]:
+    """The feeds as one corpus, and each item's weight. Sets count alike; short feeds count more."""
+    feeds = [(name, feed) for name, feed in feeds if feed]
     records = [r | {"feed": at} for at, (_, feed) in enumerate(feeds) for r in feed]
     examples = Examples.read(chunks(records), labelled_reader(links, Fields(key="feed"), None, 1))
     corpus = Corpus(links, examples, cores())
     lengths = np.array([len(feed) for _, feed in feeds], float)
     names = np.unique([name for name, _ in feeds], return_inverse=True)[1]
     shares = 1 / np.sqrt(lengths + 100)
-    weights = (shares / np.bincount(names, shares * lengths)[names])[corpus.streams]
-    model = joining.untrained(links, corpus, None)
+    return corpus, (shares / np.bincount(names, shares * lengths)[names])[corpus.streams]
+
+
+@threadpool_limits.wrap(1, "blas")
+def trained(
+    links: Model, feeds: Sequence[tuple[str, Feed]], rng: Rng, **sizes: float | None
+) -> Model:
+    """The join and merge scorers over a fixed link scorer."""
+    corpus, weights = encoded(links, feeds)
+    model = joining.untrained(links, corpus, None, merges=True)
     model = model.replace(join=model.to_dict()["join"] | sizes)
     model = joining.fit_join(
-        model, corpus, rng, rounds=5, weights=weights, labelled=40_000, units=128
+        model, corpus, rng, rounds=5, weights=weights, labelled=40_000, members=2
     )
     return joining.calibrated(joining.shifted(model, joining.CAUTION), corpus)

@@ -5,19 +5,22 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.data import NEWS_SETS, load
+from bench.data import STORY_SETS, load
 from bench.presets import feeds
 from bench.presets.feeds import Feed, Rng
 from l3m_fast import Model
 
 PROSE = ("ecbplus", "vietnamese_mds")
 SHORT = ("ecbplus", "uci_news_dense", "googlenews_ts")
-STEMS = {"kind": "text", "terms": "stems", "boilerplate": True}
-LONG = {"kind": "text", "terms": "long", "link": False}
-CAPITALS = {"kind": "text", "terms": "capitals", "limit": 80, "link": False}
+WHOLE = ("allsides", "gun_violence", "vietnamese_mds")
+TEXT = {"kind": "text", "tokeniser": 2, "floor": 0.25}
+STEMS = TEXT | {"terms": "stems", "limit": 150, "boilerplate": True}
+LONG = TEXT | {"terms": "long", "limit": 150, "link": False}
+CAPITALS = TEXT | {"terms": "capitals", "limit": 60, "link": False}
 LINKS = {
-    "format": 1,
+    "format": 2,
     "gamma": 0.25,
+    "horizon": feeds.HORIZON,
     "copies": feeds.DAY,
     "bias": -3,
     "signals": [STEMS | {"weights": [10]}, feeds.TIME_GAP, LONG, CAPITALS],
@@ -38,7 +41,7 @@ def recased(feed: Feed, rng: Rng) -> Feed:
 
 def restyled(feed: Feed, rng: Rng) -> Feed:
     """Sometimes with articles cut down, or a story's short items run together."""
-    feed = recased(feed, rng)
+    feed = recased(tagged(feed, rng) if rng.random() < 0.1 else feed, rng)
     if rng.random() < 0.7:
         return feed
     if any(record["title"] for record in feed):
@@ -69,14 +72,10 @@ def clauses(records: Feed, rng: Rng) -> list[Feed]:
 
 
 def articles(records: Feed, filler: Sequence[str], rng: Rng) -> Feed:
-    """Long texts, each some items of one story among words that have nothing to do with it.
-
-    The only whole articles in the sets are Vietnamese, whose few syllables make them far more alike
-    than those in most languages.
-    """
+    """Long texts, each some items of one story among words that have nothing to do with it."""
     found = feeds.stories(records)
     count, parts = int(feeds.log_uniform(rng, 3, 80)), int(feeds.log_uniform(rng, 2, 12))
-    length, most, feed = feeds.log_uniform(rng, 100, 700), int(feeds.log_uniform(rng, 2, 15)), []
+    length, most, feed = feeds.log_uniform(rng, 100, 700), int(feeds.log_uniform(rng, 2, 40)), []
     for story in (found[at] for at in rng.permutation(len(found))[:count]):
         for _ in range(min(rng.integers(1, most + 1), len(story))):
             own = (story[at]["text"] for at in rng.permutation(len(story))[:parts])
@@ -85,6 +84,59 @@ def articles(records: Feed, filler: Sequence[str], rng: Rng) -> Feed:
             words += [filler[at] for at in rng.integers(len(filler), size=size)]
             feed.append({"text": " ".join(rng.permutation(words)), "label": story[0]["label"]})
     return [feed[at] for at in rng.permutation(len(feed))]
+
+
+def excerpts(records: Feed, rng: Rng) -> Feed:
+    """Articles cut into parts, each an item: prose whose stories are larger than in any set."""
+    found, feed = feeds.stories(records), []
+    found = [story for story in found if sum(len(r["text"]) for r in story) > 6000]
+    length = int(feeds.log_uniform(rng, 50, 250))
+    for at in rng.permutation(len(found))[: int(feeds.log_uniform(rng, 3, 25))]:
+        for record in found[at]:
+            words, lead = record["text"].split(), rng.random() < 0.7
+            for start in range(0, min(len(words) - length + 1, 8 * length), length):
+                known = rng.permutation(words[:80])[: 25 * lead]  # a follow-up retells some
+                text = " ".join([*known, *words[start : start + length]])
+                feed.append({"text": text, "label": record["label"]})
+    return feeds.shuffled(feed, rng)
+
+
+def bursts(records: Feed, rng: Rng) -> Feed:
+    """A few texts, each repeated with some words of its own: alone, or in or after other news."""
+    others = feeds.some_days([r | {"day": r.get("time", "")[:10]} for r in records], rng)
+    start, found = rng.integers(len(others)), []
+    others = others[start : start + int(feeds.log_uniform(rng, 10, 1500)) * (rng.random() < 0.7)]
+    words = " ".join(record["text"] for record in records[:2000]).split()
+    for at in rng.integers(len(records), size=rng.choice([1, 1, 2, 4])):
+        text, burst = records[at]["text"], []
+        most, real = rng.integers(1, 2 + len(text.split()) // 5), rng.random() < 0.4
+        for _ in range(int(feeds.log_uniform(rng, 20, 1500))):
+            own = [
+                words[rng.integers(len(words))] if real else made_up(rng)
+                for _ in range(rng.integers(1, most + 1))
+            ]
+            burst.append(records[at] | {"text": " ".join([text, *own]), "burst": True})
+        found.append(burst)
+    if rng.random() < 0.5:
+        return feeds.untimed([*others, *(record for burst in found for record in burst)])
+    return feeds.mixed([others, *found])
+
+
+def made_up(rng: Rng) -> str:
+    """A name, a code or a small number."""
+    name = rng.integers(97, 123, rng.integers(4, 9), np.uint8).tobytes().decode()
+    return [name, name.title(), f"{name[:3]}{rng.integers(99)}", str(rng.integers(9999))][
+        rng.integers(4)
+    ]
+
+
+def tagged(feed: Feed, rng: Rng) -> Feed:
+    """With the name of one of a few publishers or sections run into each text, unmarked."""
+    tags = [
+        " ".join(made_up(rng).title() for _ in range(rng.integers(1, 4)))
+        for _ in range(rng.integers(1, 6))
+    ]
+    return [r | {"text": f"{tags[rng.integers(len(tags))]} {r['text']}"} for r in feed]
 
 
 def sentences(rng: Rng) -> Feed:
@@ -137,8 +189,7 @@ def generated(rng: Rng, count: int) -> Feed:
     return feed
 
 
-def build(data: Path, sets: Sequence[str] = NEWS_SETS) -> Model:
-    rng = np.random.default_rng(0)
+def training_feeds(data: Path, sets: Sequence[str], rng: Rng) -> list[tuple[str, Feed]]:
     loaded = {name: load(name, "train", data) for name in sets}
     pool = feeds.varied(loaded, rng, 25_000, restyled)
     again = feeds.varied({name: loaded[name] for name in PROSE if name in loaded}, rng, 20_000)
@@ -148,7 +199,18 @@ def build(data: Path, sets: Sequence[str] = NEWS_SETS) -> Model:
     short = [records for name, records in loaded.items() if name in SHORT]
     filler = " ".join(r["text"] for records in short for r in records[:3000]).split()
     pool += [("articles", articles(records, filler, rng)) for records in short for _ in range(40)]
+    whole = [records for name, records in loaded.items() if name in WHOLE]
+    pool += [("excerpts", excerpts(records, rng)) for records in whole for _ in range(20)]
+    headlines = [records for name, records in loaded.items() if name.startswith("uci")]
+    for feed in (bursts(records, rng) for records in headlines for _ in range(30)):
+        pool.append(("bursts", feeds.dated(feed, rng) if rng.random() < 0.4 else feed))
     pool += [("sentences", sentences(rng)) for _ in range(2500)]
     counts = [int(feeds.log_uniform(rng, 5, 2000)) for _ in range(60)]
-    pool += [("generated", generated(rng, n)) for n in (*counts, *range(4000, 24_000, 3000))]
+    pool += [("generated", generated(rng, n)) for n in (*counts, *range(4000, 24_000, 6000))]
+    return pool
+
+
+def build(data: Path, sets: Sequence[str] = STORY_SETS) -> Model:
+    rng = np.random.default_rng(0)
+    pool = training_feeds(data, sets, rng)
     return feeds.trained(Model.from_dict(LINKS), pool, rng, shortlist=16, candidates=4, share=0.1)

@@ -1,22 +1,48 @@
-"""`news-embed`: the signals of `news`, behind a sentence embedding."""
+"""`news-embed`: the signals of `news`, behind a sentence embedding in one language or in many."""
 
 from pathlib import Path
 
 import numpy as np
 
-from bench.data import E5, MINILM, NEWS_SETS
+from bench.data import EMBEDDED, MINILM, MULTILINGUAL, load, with_vectors
 from bench.presets import feeds, news, vectors
+from bench.presets.feeds import Feed, Rng
 from l3m_fast import Model
 
 SIGNALS = [*vectors.LINKS["signals"], news.STEMS | {"weights": [5]}, news.LONG, news.CAPITALS]
 LINKS = vectors.LINKS | {"bias": -6.5, "signals": SIGNALS}
 
 
+def bursts(records: Feed, rng: Rng) -> Feed:
+    """As `news.bursts`, with each repeat's vector a little way from its original's."""
+    feed = news.bursts(records, rng)
+    width, spread = len(records[0]["vector"]), feeds.log_uniform(rng, 0.1, 0.5)
+    drift = rng.normal(size=(len(feed), width)) * spread / np.sqrt(width)
+    return [
+        r | {"vector": r["vector"] + (drift[at] if r.get("burst") else 0)}
+        for at, r in enumerate(feed)
+    ]
+
+
+def training_feeds(data: Path, rng: Rng) -> list[tuple[str, Feed]]:
+    pool = []
+    for encoder in EMBEDDED:
+        sets = vectors.sets_of(encoder, data)
+        size = 12_000 if encoder == MINILM else 5000
+        pool += [
+            (f"{encoder} {n}", feed) for n, feed in feeds.varied(sets, rng, size, news.recased)
+        ]
+        if encoder == MINILM:
+            pool += [("bursts", bursts(sets["uci_news"], rng)) for _ in range(30)]
+    articles = load("ntrex", "train", data)
+    titles = [{"text": record["title"], "label": record["label"]} for record in articles]
+    translated = {"articles": articles, "titles": titles}
+    sets = {name: with_vectors(records, MULTILINGUAL) for name, records in translated.items()}
+    return pool + [(f"translated {n}", feed) for n, feed in feeds.varied(sets, rng, 8000)]
+
+
 def build(data: Path) -> Model:
-    rng, pool = np.random.default_rng(0), []
-    for encoder, names, size in ((MINILM, NEWS_SETS, 15_000), (E5, vectors.ENGLISH, 6_000)):
-        sets = {name: vectors.embedded(name, encoder, data) for name in names}
-        pool += feeds.varied(sets, rng, size, news.recased)
-    return feeds.trained(Model.from_dict(LINKS), pool, rng, shortlist=24, candidates=5).replace(
-        embed=MINILM
-    )
+    rng = np.random.default_rng(0)
+    pool = training_feeds(data, rng)
+    model = feeds.trained(Model.from_dict(LINKS), pool, rng, shortlist=24, candidates=5)
+    return model.replace(embed=MINILM)

@@ -1,30 +1,53 @@
-"""`vectors`: sentence embeddings of two unlike models, and generated clusters of many shapes."""
+"""`vectors`: sentence embeddings of unlike models, term vectors, and generated clusters."""
 
 from pathlib import Path
 
 import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.random_projection import SparseRandomProjection
 
-from bench.data import E5, MINILM, NEWS_SETS, embeddings, load
+from bench.data import EMBEDDED, MINILM, embedded, load, text_of
 from bench.presets import feeds
 from bench.presets.feeds import Feed, Rng
 from l3m_fast import Model
 from l3m_fast.learn.joining import floor_at
 
-ENGLISH = tuple(name for name in NEWS_SETS if name != "vietnamese_mds")
+VECTORISED = ("uci_news", "uci_news_dense", "googlenews_ts", "ecbplus", "gun_violence")
 WIDTH = 384
 VECTOR = {"kind": "vector", "background": True, "weights": [10]}
 LINKS = {
-    "format": 1,
+    "format": 2,
     "gamma": 0.25,
+    "horizon": feeds.HORIZON,
     "copies": feeds.DAY,
     "bias": -5.5,
     "signals": [VECTOR, feeds.TIME_GAP],
 }
 
 
-def embedded(name: str, encoder: str, data: Path) -> Feed:
-    pairs = zip(load(name, "train", data), embeddings(name, "train", encoder, data), strict=True)
-    return [record | {"vector": vector} for record, vector in pairs]
+def sets_of(encoder: str, data: Path) -> dict[str, Feed]:
+    return {name: embedded(name, "train", encoder, data) for name in EMBEDDED[encoder]}
+
+
+def vectorised(feed: Feed, rng: Rng) -> Feed:
+    """With TF-IDF vectors, fitted on the feed and projected as `StreamClustering` does."""
+    stop_words, sublinear = rng.choice([None, "english"]), bool(rng.integers(2))
+    vectoriser = TfidfVectorizer(stop_words=stop_words, sublinear_tf=sublinear, dtype=np.float32)
+    rows = vectoriser.fit_transform([text_of(record)[:2000] for record in feed])
+    if rows.shape[1] > WIDTH:
+        projection = SparseRandomProjection(WIDTH, density=8 / WIDTH, random_state=0)
+        rows = projection.fit_transform(rows)
+    rows = np.pad(rows.toarray(), ((0, 0), (0, WIDTH - rows.shape[1])))
+    return [record | {"vector": row} for record, row in zip(feed, rows, strict=True)]
+
+
+def offset(feed: Feed, rng: Rng) -> Feed:
+    """With one vector added to all, which raises the background cosine, up to 0.98."""
+    rows = np.array([record["vector"] for record in feed])
+    common = rng.normal(size=WIDTH) * rows.any(axis=0)
+    lift = np.sqrt(1 / feeds.log_uniform(rng, 0.02, 0.7) - 1) * np.linalg.norm(rows, axis=1).mean()
+    rows = (rows + lift * common / np.linalg.norm(common)).astype(np.float32)
+    return [record | {"vector": row} for record, row in zip(feed, rows, strict=True)]
 
 
 def as_feed(rows: np.ndarray, labels: np.ndarray) -> Feed:
@@ -33,8 +56,8 @@ def as_feed(rows: np.ndarray, labels: np.ndarray) -> Feed:
     return [{"vector": row, "label": str(label)} for row, label in zip(rows, labels, strict=True)]
 
 
-def blobs(rng: Rng, count: int, offset: float = 0.3) -> Feed:
-    """Gaussian clusters: few or many, tight or loose, even or not; `offset` of them off centre."""
+def blobs(rng: Rng, count: int, offset_share: float = 0.3) -> Feed:
+    """Gaussian clusters: few or many, tight or loose, even or not; some off centre."""
     width = int(
         rng.choice([8, 16, 32, 64, 128, WIDTH, WIDTH] if count < 3000 else [64, 128, WIDTH])
     )
@@ -58,10 +81,8 @@ def blobs(rng: Rng, count: int, offset: float = 0.3) -> Feed:
         )
     noise = rng.normal(size=(count, width)) * np.sqrt(unlike)[:, None]
     rows = rng.normal(size=(clusters, width))[labels] * np.sqrt(1 - unlike)[:, None] + noise
-    if rng.random() < offset and clusters > 2:
-        background = rng.uniform(0.2 if offset < 1 else 0.6, 0.85)
-        rows += rng.normal(size=width) * np.sqrt(background / (1 - background))
-    return as_feed(rows, labels)
+    feed = as_feed(rows, labels)
+    return offset(feed, rng) if rng.random() < offset_share and clusters > 2 else feed
 
 
 def scatter(rng: Rng) -> Feed:
@@ -71,18 +92,27 @@ def scatter(rng: Rng) -> Feed:
     return as_feed(rows, np.arange(len(rows)))
 
 
-def build(data: Path) -> Model:
-    rng, pool = np.random.default_rng(0), []
-    for encoder in (MINILM, E5):
-        sets = {name: embedded(name, encoder, data) for name in ENGLISH}
-        pool += [(f"{encoder} {name}", feed) for name, feed in feeds.varied(sets, rng, 12_000)]
-    counts = [int(feeds.log_uniform(rng, 20, 2500)) for _ in range(200)]
+def training_feeds(data: Path, rng: Rng) -> list[tuple[str, Feed]]:
+    pool = []
+    for encoder in EMBEDDED:
+        found = feeds.varied(sets_of(encoder, data), rng, 10_000 if encoder == MINILM else 5000)
+        lifted = 0.25 * (encoder == MINILM)
+        for name, feed in found:
+            pool.append((f"{encoder} {name}", offset(feed, rng) if rng.random() < lifted else feed))
+    texts = feeds.varied({name: load(name, "train", data) for name in VECTORISED}, rng, 6000)
+    pool += [(f"terms {name}", vectorised(feed, rng)) for name, feed in texts if len(feed) > 3]
+    counts = [int(feeds.log_uniform(rng, 20, 2500)) for _ in range(150)]
     pool += [(f"blobs {at % 3}", blobs(rng, count)) for at, count in enumerate(counts)]
     pool += [("short blobs", blobs(rng, int(rng.integers(4, 30)))) for _ in range(1500)]
     pool += [("offset blobs", blobs(rng, int(rng.integers(20, 200)), 1)) for _ in range(500)]
     pool += [("scatter", scatter(rng)) for _ in range(25)]
-    pool += [(f"long blobs {n % 2}", blobs(rng, 3000 + 800 * n)) for n in range(18)]
-    links = Model.from_dict(LINKS)
+    pool += [(f"long blobs {n % 2}", blobs(rng, 3000 + 1200 * n)) for n in range(10)]
+    return pool
+
+
+def build(data: Path) -> Model:
+    rng, links = np.random.default_rng(0), Model.from_dict(LINKS)
+    pool = training_feeds(data, rng)
     return feeds.trained(
         links, pool, rng, shortlist=16, candidates=4, share=0.01, floor=floor_at(links, 0.15)
     )

@@ -62,14 +62,13 @@ class Column(Struct):
 
 
 class Network(Struct):
-    """The join rule's cluster scorer: one hidden layer of rectified units."""
+    """A scorer of the join rule: one hidden layer of rectified units."""
 
     inputs: int
     low: Vec[np.float32]  # inputs are clipped to the range seen in training
     high: Vec[np.float32]
     first: Vec[np.float32]  # (inputs + 1, units), the biases last
     second: Vec[np.float32]  # (units + 1,)
-    calibration: Vec[float]  # slope and intercept on the log odds: of joining, then of starting
 
 
 class Plan(Struct):
@@ -89,7 +88,11 @@ class Plan(Struct):
     candidates: int
     share: float  # of the top candidate's link mass that another needs
     recent: int  # latest members of a candidate that the join scorer looks at
-    network: Network
+    context: bool  # busy clusters are candidates too, and the join scorer has more inputs
+    network: Network  # the join scorer
+    calibration: Vec[float]  # slope and intercept on the log odds: of joining, then of starting
+    merger: Network  # the merge scorer
+    rival: float  # a candidate this far above the dummy is compared for a merge; infinite for never
     copies: float  # seconds within which a copy joins its original; negative for never
 
     window: int

@@ -24,12 +24,12 @@ _LOSSES = {"l3m": losses.L3M, "sum-link": losses.SUM_LINK, "bin-left-link": loss
 
 
 class Logged(NamedTuple):
-    """The candidate clusters that the join scorer saw, in order."""
+    """The candidates that a scorer saw, in order: clusters to join, or pairs to merge."""
 
     arrivals: Ints
     inputs: NDArray[np.float32]
     gains: Floats
-    """What joining each would have gained in B³ over a new cluster; NaN where labels cannot say."""
+    """What each would have gained in B³ over the dummy; NaN where the labels cannot say."""
 
 
 class LabelledHistory(History):
@@ -81,7 +81,7 @@ class LabelledHistory(History):
     def cluster_again(self, model: Model, log: bool = False) -> Ints:
         """Cluster the only block under a model with the same signals.
 
-        Returns each arrival's cluster, numbered across streams. Shortlists are reused if they can
+        Returns each arrival's story, numbered across streams. Shortlists are reused if they can
         be. With `log`, `logged` can be called afterwards.
         """
         self.set_model(model)
@@ -95,24 +95,38 @@ class LabelledHistory(History):
         else:
             self.pipeline.finish(count)
         self._shortlisted = shortlisted
-        return self._across_streams(np.arange(count), self.arrivals["cluster"])
+        merges, starts = self.core.block.merges.view(), self._starts()
+        stories, offsets = np.arange(count), starts[merges["arrival"]]
+        stories[offsets + merges["absorbed"]] = offsets + merges["survivor"]
+        while (stories != stories[stories]).any():
+            stories = stories[stories]
+        return stories[starts + self.arrivals["cluster"]]
 
-    def logged(self, labels: Ints) -> Logged:
-        """The last clustering's options. `labels` count across streams, with -1 for none."""
-        block, arrivals, ledger = self.core.block, self.arrivals, Ledger.create()
-        options = block.options.view()
-        clusters = self._across_streams(np.arange(len(arrivals)), arrivals["cluster"])
-        named = self._across_streams(options["arrival"], options["cluster"])
-        find_gains(self.core, ledger, labels, clusters, named)
-        gains = np.frombuffer(ledger.gains.tobytes())
+    def logged(self, labels: Ints) -> tuple[Logged, Logged]:
+        """What the join scorer and the merge scorer saw in the last clustering.
+
+        `labels` are numbered across streams, with -1 for none.
+        """
+        block, plan, ledger = self.core.block, self.core.plan, Ledger.create()
+        find_gains(self.core, ledger, labels, self._starts())
+        joins, merges = (
+            Logged(
+                notes.view()["arrival"],
+                inputs.view().reshape(len(notes), network.inputs),
+                gains.view().copy(),
+            )
+            for notes, inputs, network, gains in (
+                (block.options, block.features, plan.network, ledger.joins),
+                (block.comparisons, block.compared, plan.merger, ledger.merges),
+            )
+        )
         empty_ledger(ledger)
-        inputs = block.features.view().reshape(len(gains), self.core.plan.network.inputs)
-        return Logged(options["arrival"], inputs, gains)
+        return joins, merges
 
-    def _across_streams(self, arrivals: Ints, clusters: Ints) -> Ints:
+    def _starts(self) -> Ints:
+        """For each arrival, the first of its stream."""
         streams = self.arrivals["stream"].copy()
-        starts: Ints = np.searchsorted(streams, streams[arrivals])
-        return starts + clusters
+        return np.searchsorted(streams, streams)
 
 
 class LinkDescent:

@@ -7,15 +7,18 @@ import numpy as np
 
 from l3m_fast.engine import plan as engine
 from l3m_fast.engine.decide import named_inputs as named
-from l3m_fast.engine.decide.join import UNITS
+from l3m_fast.engine.decide.scorer import UNITS
+from l3m_fast.engine.runtime.memory import Struct
 from l3m_fast.history.wiring import Wiring
 from l3m_fast.model import Model, kinds
-from l3m_fast.model.model import JoinScorer
+from l3m_fast.model.model import JoinScorer, Network
 from l3m_fast.model.window import Window
 
 _RULES = {"best": engine.BEST, "mass": engine.MASS, "sample": engine.SAMPLE, "sum": engine.SUM}
 _SHORT_WINDOW = 256
 """A text index is not worth keeping for so few items."""
+_ALWAYS_LIVE = 4096
+"""The latest items that a horizon spares, so that a slow feed still knows its common words."""
 
 
 def lay_out(plan: engine.Plan, model: Model, window: Window, labelled: bool = False) -> Wiring:
@@ -23,6 +26,8 @@ def lay_out(plan: engine.Plan, model: Model, window: Window, labelled: bool = Fa
     wiring = Wiring(plan, model.signals, labelled)
     plan.window, plan.duration = window
     plan.needs_times = window.seconds < math.inf
+    if model.horizon and window == Window():
+        plan.duration, plan.least = model.horizon, _ALWAYS_LIVE
     plan.vectors = wiring.inputs.vector is not None
     plan.copies = -1 if model.copies is None else model.copies
     content = (kinds.Bag, kinds.Vector)
@@ -79,44 +84,69 @@ def set_scorers(wiring: Wiring, model: Model, seed: int = 0) -> None:
     others = [s for s, at in zip(model.signals, wiring.places, strict=True) if at != plan.lead]
     plan.ceiling = model.bias + sum(map(most_added, others))
     if model.rule == "join" and model.join is not None:
-        _set_network(plan, model.join, feature_count(model.signals, model.join.recent))
+        _set_join(plan, model, model.join)
 
 
-def _inputs_of(signal: kinds.Signal, recent: int) -> list[str]:
-    records = {kinds.Text: named.TextInputs, kinds.Vector: named.VectorInputs}
-    record = records.get(type(signal), named.RecentInputs if recent else None)
-    return ["value", *(named.names_of(record) if record else ())]
+def _inputs_of(signal: kinds.Signal, recent: int, context: bool) -> list[str]:
+    records: list[type[Struct]] = [named.RecentInputs] * (recent > 0)
+    if isinstance(signal, kinds.Text):
+        records = [named.TextInputs, named.TermInputs][: 1 + (context and signal.link)]
+    elif isinstance(signal, kinds.Vector):
+        records = [named.VectorInputs, named.DistanceInputs][: 1 + context]
+    return ["value", *named.names_of(*records)]
 
 
-def input_names(signals: Sequence[kinds.Signal], places: Sequence[int], recent: int) -> list[str]:
+def input_names(
+    signals: Sequence[kinds.Signal], places: Sequence[int], recent: int, context: bool = False
+) -> list[str]:
     """The join scorer's inputs in order, as "log_size" or, for the second signal, "2.cosine".
 
     `places` orders the signals, as `Wiring.places` does.
     """
-    return named.names_of(named.ClusterInputs) + [
+    return named.names_of(named.ClusterInputs, *[named.ActivityInputs] * context) + [
         f"{at + 1}.{name}"
         for at in np.argsort(places).tolist()
-        for name in _inputs_of(signals[at], recent)
+        for name in _inputs_of(signals[at], recent, context)
     ]
 
 
-def feature_count(signals: Sequence[kinds.Signal], recent: int) -> int:
-    return len(input_names(signals, range(len(signals)), recent))
+def feature_count(signals: Sequence[kinds.Signal], recent: int, context: bool = False) -> int:
+    return len(input_names(signals, range(len(signals)), recent, context))
 
 
-def _set_network(plan: engine.Plan, join: JoinScorer, inputs: int) -> None:
-    if len(join.low) != inputs:
-        raise ValueError(
-            f"the join scorer has {len(join.low)} inputs, but its signals give {inputs}"
-        )
+def merge_input_names(signals: Sequence[kinds.Signal]) -> list[str]:
+    """The merge scorer's inputs, named as in `input_names`. Linked signals come first."""
+    records = {kinds.Text: named.TextPairInputs, kinds.Vector: named.VectorPairInputs}
+    return named.names_of(named.PairInputs) + [
+        f"{number}.{name}"
+        for number, signal in sorted(enumerate(signals, 1), key=lambda pair: not pair[1].link)
+        if type(signal) in records
+        for name in named.names_of(records[type(signal)])
+    ]
+
+
+def _set_join(plan: engine.Plan, model: Model, join: JoinScorer) -> None:
     plan.shortlist, plan.candidates, plan.recent = join.shortlist, join.candidates, join.recent
-    plan.share = join.share
+    plan.share, plan.context = join.share, join.context
     plan.floor = -math.inf if join.floor is None else join.floor
-    network, spare = plan.network, -len(join.first) % UNITS
+    plan.calibration.assign(join.calibration)
+    _set_network(
+        plan.network, join, "join", feature_count(model.signals, join.recent, join.context)
+    )
+    plan.rival = model.merge.rival if model.merge else math.inf
+    if model.merge:
+        _set_network(plan.merger, model.merge, "merge", len(merge_input_names(model.signals)))
+
+
+def _set_network(network: engine.Network, scorer: Network, name: str, inputs: int) -> None:
+    if len(scorer.low) != inputs:
+        raise ValueError(
+            f"the {name} scorer has {len(scorer.low)} inputs, but its signals give {inputs}"
+        )
+    spare = -len(scorer.first) % UNITS
     network.inputs = inputs
-    network.low.assign(join.low)
-    network.high.assign(join.high)
-    first = np.pad(np.array(join.first), ((0, spare), (0, 0)))
+    network.low.assign(scorer.low)
+    network.high.assign(scorer.high)
+    first = np.pad(np.array(scorer.first), ((0, spare), (0, 0)))
     network.first.assign(first.reshape(-1, UNITS, inputs + 1).transpose(0, 2, 1))
-    network.second.assign([*join.second[:-1], *[0.0] * spare, join.second[-1]])
-    network.calibration.assign(join.calibration)
+    network.second.assign([*scorer.second[:-1], *[0.0] * spare, scorer.second[-1]])

@@ -31,7 +31,7 @@ class Corpus:
         return fit
 
     def cluster(self, model: Model) -> NDArray[np.int64]:
-        """Each arrival's cluster, numbered across streams. The signals must be the same."""
+        """Each arrival's story, numbered across streams. The signals must be the same."""
         return self.history.cluster_again(model)
 
     def score(self, model: Model) -> float:

@@ -1,32 +1,48 @@
-"""Train the join scorer on clusterings that the model itself made, to meet its own mistakes."""
+"""Train the join and merge scorers on the model's own clusterings, to meet its mistakes."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from l3m_fast.history.planning import feature_count, most_added
+from l3m_fast.history.labelled import Logged
+from l3m_fast.history.planning import feature_count, merge_input_names, most_added
 from l3m_fast.learn import network
 from l3m_fast.learn.corpus import Corpus
 from l3m_fast.learn.links import rounded
-from l3m_fast.learn.network import Choices
+from l3m_fast.learn.network import AnyNetwork, Choices
 from l3m_fast.model import Model, kinds
-from l3m_fast.model.model import JoinScorer
+from l3m_fast.model.model import JoinScorer, MergeScorer
+
+Weights = NDArray[np.floating] | None
+"""How much each arrival's decisions count; None for all alike."""
 
 ROUNDS = 3
+UNITS = 64
 CAUTION = -0.15
 """Added to a trained scorer's scores: a wrong join also misleads the decisions after it."""
 _BOLD = 1.5
 """Added to the scores in one round of a long training, so that it meets over-joined clusters."""
 _DAMPING = 0.8
 """Regrets are raised to this power, so that a few large stories do not outweigh the rest."""
+_MISSED_MERGE = 0.15
+"""The share of its regret that a missed merge counts for: it can be made later, while a wrong one
+is for good."""
+_RIVAL = -3.0
 _DECAY, _DECAY_RECENT = 10.0, 100.0
 """Weight decay times the labelled items. Recent members add many inputs, and need more."""
 _ANCHORED = 10.0
 """How much harder an adapted network is drawn to its start than a fresh one is to zero."""
 _LEAST_COSINE = 0.07
 """Where only content and gaps are read, links with less in common are never listed."""
+
+
+class Decisions(NamedTuple):
+    joins: Choices
+    merges: Choices
 
 
 def floor_at(links: Model, cosine: float) -> float | None:
@@ -37,26 +53,28 @@ def floor_at(links: Model, cosine: float) -> float | None:
     return links.bias + others + cosine * lead.weights[0] if lead and others < np.inf else None
 
 
-def untrained(links: Model, corpus: Corpus, like: JoinScorer | None) -> Model:
-    """The join rule over a link scorer, with a network that follows the best link."""
+def untrained(links: Model, corpus: Corpus, like: JoinScorer | None, merges: bool = False) -> Model:
+    """The join rule over a link scorer, with a network that follows the best link.
+
+    With `merges` it has context, and a merge scorer that refuses every pair.
+    """
     floor, (shortlist, candidates, recent) = None, (32, 8, 8)
     if corpus.history.content_only:
         floor, candidates, recent = floor_at(links, _LEAST_COSINE), 6, 0
     if like is not None:
         shortlist, candidates = max(shortlist, like.shortlist), max(candidates, like.candidates)
         recent = like.recent
-    inputs = feature_count(links.signals, recent)
     join = JoinScorer(
         shortlist=shortlist,
         floor=floor,
         candidates=candidates,
         recent=recent,
-        low=(-1e3,) * inputs,
-        high=(1e3,) * inputs,
-        first=((1.0, *[0.0] * inputs),),
-        second=(1.0, -1e-3),
+        context=merges,
+        **network.first_input(feature_count(links.signals, recent, merges), 1.0, -1e-3),
     )
-    return structs.replace(links, rule="join", join=join)
+    refusal = network.first_input(len(merge_input_names(links.signals)), 0.0, -10.0)
+    merge = MergeScorer(rival=_RIVAL, **refusal) if merges else None
+    return structs.replace(links, rule="join", join=join, merge=merge)
 
 
 def widened(model: Model, like: Model) -> Model:
@@ -67,29 +85,37 @@ def widened(model: Model, like: Model) -> Model:
     return structs.replace(model, join=structs.replace(model.join, **sizes))
 
 
-def choices(corpus: Corpus, model: Model, weights: NDArray[np.floating] | None = None) -> Choices:
-    """Cluster the corpus, and log its decisions.
-
-    Unlabelled items, and candidates with no labelled member, are left out.
-    """
-    most = model.join.candidates if model.join else 0
-    corpus.history.cluster_again(model, log=True)
-    logged = corpus.history.logged(corpus.labels)
-    arrivals, features, gains = (part[~np.isnan(logged.gains)] for part in logged)
-    deciders, first, row = np.unique(arrivals, return_index=True, return_inverse=True)
+def _choices(logged: Logged, groups: NDArray[np.int64], weights: Weights, by_b3: bool) -> Choices:
+    """Make each group of logged rows one decision, leaving out rows that labels cannot judge."""
+    arrivals, features, gains, groups = (
+        part[~np.isnan(logged.gains)] for part in (*logged, groups)
+    )
+    _, first, row = np.unique(groups, return_index=True, return_inverse=True)
     cells = row, np.arange(len(row)) - first[row]
-    candidates, gained = np.full((len(deciders), most), -1), np.zeros((len(deciders), most + 1))
+    shape = len(first), cells[1].max(initial=0) + 1
+    candidates, gained = np.full(shape, -1), np.zeros((shape[0], shape[1] + 1))
     candidates[cells], gained[cells] = np.arange(len(row)), gains
     regrets = (gained.max(axis=1, keepdims=True) - gained).round(6)
     # Other measures weigh a small cluster like a large one, and do best if all mistakes are equal.
-    regrets = (regrets / 2) ** _DAMPING if model.measures == ("b3",) else regrets > 0
-    shares = np.ones(len(deciders)) if weights is None else weights[deciders]
-    return Choices(
-        features,
-        candidates,
-        regrets.astype(np.float32),
-        (shares / max(shares.sum(), 1e-9) * len(shares)).astype(np.float32),
-    )
+    regrets = (regrets / 2) ** _DAMPING if by_b3 else regrets > 0
+    shares = np.ones(len(first)) if weights is None else weights[arrivals[first]]
+    shares = shares / max(shares.sum(), 1e-9) * len(shares)
+    return Choices(features, candidates, regrets.astype(np.float32), shares.astype(np.float32))
+
+
+def decisions(corpus: Corpus, model: Model, weights: Weights = None) -> Decisions:
+    """Cluster the corpus, and log the decisions of both scorers."""
+    corpus.history.cluster_again(model, log=True)
+    options, pairs = corpus.history.logged(corpus.labels)
+    by_b3 = model.measures == ("b3",)
+    merges = _choices(pairs, np.arange(len(pairs.gains)), weights, by_b3)
+    merges.regrets[:, -1] *= _MISSED_MERGE
+    return Decisions(_choices(options, options.arrivals, weights, by_b3), merges)
+
+
+def choices(corpus: Corpus, model: Model, weights: Weights = None) -> Choices:
+    """The join scorer's decisions alone."""
+    return decisions(corpus, model, weights).joins
 
 
 def fit_join(
@@ -100,58 +126,61 @@ def fit_join(
     adapt: bool = False,
     rounds: int = ROUNDS,
     labelled: int | None = None,
-    units: int = 64,
-    weights: NDArray[np.floating] | None = None,
+    members: int = 1,
+    weights: Weights = None,
     tick: Callable[[], object] = lambda: None,
 ) -> Model:
-    """Alternate clustering and fitting. With `adapt`, stay close to the model's own network.
+    """Alternate clustering and fitting. With `adapt`, stay close to the model's own networks.
 
     `labelled` is how many distinct items the corpus was made from: the fewer, the more decay.
+    Several `members` make each final scorer the mean of that many, trained afresh.
     """
     assert model.join is not None
-    join = model.join
-    anchor = join if adapt else None
+    start, join, merge = model, model.join, model.merge
     strength = _DECAY_RECENT if join.recent else _DECAY
     decay = strength * (_ANCHORED if adapt else 1) / (labelled or len(corpus))
-    logged: list[Choices] = []
+
+    def fitted(scorer: AnyNetwork, anchor: AnyNetwork | None, parts: list[Choices]) -> AnyNetwork:
+        pooled, last = Choices.pooled(parts), turn + 1 == rounds
+        if not pooled.regrets.any():
+            return scorer
+        steps = int(np.clip(len(parts[-1].weights) // 25, 300, 4000)) * (1 + last)
+        count = members if last else 1
+        warm = count == 1 and (adapt or len(scorer.first) > 1)
+        settings = {"steps": steps, "warm": warm, "decay": decay, "units": UNITS}
+        fit = partial(
+            network.fit, scorer, pooled, rng, anchor=anchor if adapt else None, **settings
+        )
+        return network.mean_of([fit() for _ in range(count)])
+
+    logged: list[Decisions] = []
     for turn in range(rounds):
         # The untrained network's clusterings are unlike any later ones, so they are soon dropped.
         logged = logged[-2:] if adapt or turn > 1 else []
         bold = _BOLD if turn > 1 and turn + 2 == rounds else 0.0
-        logged.append(choices(corpus, shifted(model, bold), weights))
-        pooled = sum(logged[1:], logged[0])
-        if len(pooled.candidates):
-            steps = int(np.clip(len(logged[-1].candidates) // 25, 300, 8000)) * (
-                1 + (turn + 1 == rounds)
-            )
-            join = network.fit(
-                join,
-                pooled,
-                rng,
-                steps=steps,
-                warm=adapt or turn > 0,
-                anchor=anchor,
-                decay=decay,
-                units=units,
-            )
-        model = structs.replace(model, join=join)
+        logged.append(decisions(corpus, shifted(model, bold), weights))
+        join = fitted(join, start.join, [some.joins for some in logged])
+        if merge and (adapt or turn):
+            merge = fitted(merge, start.merge, [some.merges for some in logged])
+        model = structs.replace(model, join=join, merge=merge)
         tick()
     return model
 
 
-def shifted(model: Model, shift: float) -> Model:
-    """With every cluster's score raised, or under the other rules every link's."""
+def shifted(model: Model, shift: float, merges: float = 0.0) -> Model:
+    """Raise every cluster's score, or under the other rules every link's; and every merge's."""
     if model.rule != "join" or model.join is None:
         return structs.replace(model, bias=model.bias + shift)
-    second = (*model.join.second[:-1], round(model.join.second[-1] + shift, 5))
-    return structs.replace(model, join=structs.replace(model.join, second=second))
+    merge = model.merge and network.raised(model.merge, merges)
+    return structs.replace(model, join=network.raised(model.join, shift), merge=merge)
 
 
 def averaged(model: Model, other: Model) -> Model:
-    """The model with the mean of both networks' scores, which varies less than either."""
+    """The model with the mean of both models' scores, which varies less than either."""
     assert model.join is not None
     assert other.join is not None
-    return structs.replace(model, join=network.mean_of([model.join, other.join]))
+    merge = model.merge and other.merge and network.mean_of([model.merge, other.merge])
+    return structs.replace(model, join=network.mean_of([model.join, other.join]), merge=merge)
 
 
 def outcomes(

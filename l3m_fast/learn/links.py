@@ -32,7 +32,10 @@ class LinkFit(LinkDescent):
         self, history: LabelledHistory, start: Model, method: str, gamma: float, penalty: float
     ) -> None:
         self._start = structs.replace(
-            start, rule=METHODS[method], gamma=gamma * (method == "l3m"), granularity=0.0, join=None
+            start.untrained(),
+            signals=start.signals,
+            rule=METHODS[method],
+            gamma=gamma * (method == "l3m"),
         )
         cosines = (kinds.Text, kinds.Vector)
         rates = [

@@ -1,18 +1,21 @@
-"""Fit the join scorer's network to logged decisions, by softmax against the dummy's 0."""
+"""Fit a scorer's network to logged decisions, by softmax against the dummy's 0."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
 from l3m_fast.learn.links import rounded
-from l3m_fast.model.model import JoinScorer
+from l3m_fast.model.model import Network
 
 Array = NDArray[np.float32]
+AnyNetwork = TypeVar("AnyNetwork", bound=Network)
 
 _BATCH = 256
+_TAIL = 1e-4
+"""The share of an input's values that is clipped at each end, so that outliers set no scale."""
 
 
 class Choices(NamedTuple):
@@ -26,13 +29,35 @@ class Choices(NamedTuple):
     """As `candidates`, and then the dummy's: what each choice loses. The best ones lose 0."""
     weights: Array
 
-    def __add__(self, other: "Choices") -> "Choices":  # type: ignore[override]
-        shifted = np.where(other.candidates < 0, -1, other.candidates + len(self.features))
-        pairs: Iterable[Any] = zip(self, other._replace(candidates=shifted), strict=True)
-        return Choices(*(np.concatenate(pair) for pair in pairs))
+    @classmethod
+    def pooled(cls, parts: Sequence["Choices"]) -> "Choices":
+        most, before, padded = max(part.candidates.shape[1] for part in parts), 0, []
+        for features, candidates, regrets, weights in parts:
+            room = (0, 0), (0, most - candidates.shape[1])
+            rows = np.where(candidates < 0, -1, candidates + before)
+            rows, regrets = np.pad(rows, room, constant_values=-1), np.pad(regrets, room, "edge")
+            padded.append((features, rows, regrets, weights))
+            before += len(features)
+        return cls(*map(np.concatenate, zip(*padded, strict=True)))
 
 
-def mean_of(networks: Sequence[JoinScorer]) -> JoinScorer:
+def first_input(inputs: int, weight: float, constant: float) -> dict[str, Any]:
+    """The fields of a network: `weight` times relu(its first input), plus `constant`."""
+    return {
+        "low": (-1e3,) * inputs,
+        "high": (1e3,) * inputs,
+        "first": ((1.0, *[0.0] * inputs),),
+        "second": (weight, constant),
+    }
+
+
+def raised(scorer: AnyNetwork, shift: float) -> AnyNetwork:
+    return structs.replace(
+        scorer, second=(*scorer.second[:-1], round(scorer.second[-1] + shift, 5))
+    )
+
+
+def mean_of(networks: Sequence[AnyNetwork]) -> AnyNetwork:
     """One network, with all the units of several, whose score is the mean of theirs."""
     units = [weight for network in networks for weight in network.second[:-1]]
     constant = sum(network.second[-1] for network in networks)
@@ -71,25 +96,30 @@ def loss_gradients(
 
 
 def fit(
-    start: JoinScorer,
+    start: AnyNetwork,
     choices: Choices,
     rng: np.random.Generator,
     *,
     steps: int,
     warm: bool,
-    anchor: JoinScorer | None,
+    anchor: AnyNetwork | None,
     decay: float,
     units: int,
     rate: float = 4e-3,
-) -> JoinScorer:
-    """Adam on standardised inputs: from `start` if `warm`, and decaying towards `anchor`."""
-    sample = choices.features[:: 1 + len(choices.features) // 200_000].astype(np.float64)
-    low, high = sample.min(axis=0), sample.max(axis=0)
+) -> AnyNetwork:
+    """Adam on standardised inputs: from `start` if `warm`, and decaying towards `anchor`.
+
+    Decisions are drawn by how much is at stake in them, and weighted to make up for that.
+    """
+    sample = choices.features[:: 1 + len(choices.features) // 50_000].astype(np.float64)
+    low = np.quantile(sample, _TAIL, axis=0, method="lower")
+    high = np.quantile(sample, 1 - _TAIL, axis=0, method="higher")
     if anchor is not None:
         low, high = np.minimum(low, anchor.low), np.maximum(high, anchor.high)
+    sample = sample.clip(low, high)
     mean, spread = sample.mean(axis=0), np.maximum(sample.std(axis=0), 0.03 * (high - low) + 1e-6)
 
-    def standardised(scorer: JoinScorer) -> list[Array]:
+    def standardised(scorer: Network) -> list[Array]:
         weights, second = np.array(scorer.first).T, np.array(scorer.second)
         first = np.vstack([weights[:-1] * spread[:, None], weights[-1] + mean @ weights[:-1]])
         return [part.astype(np.float32) for part in (first, second[:-1], second[-1:])]
@@ -101,17 +131,20 @@ def fit(
         layers = [(rng.normal(size=shape) * 0.1).astype(np.float32) for shape in shapes]
     targets = [np.zeros_like(layer) for layer in layers] if anchor is None else standardised(anchor)
     table = np.ones((len(choices.features), len(mean) + 1), np.float32)
-    np.subtract(choices.features, mean, out=table[:, :-1])
+    np.clip(choices.features, low.astype(np.float32), high.astype(np.float32), out=table[:, :-1])
+    table[:, :-1] -= mean.astype(np.float32)
     table[:, :-1] /= spread.astype(np.float32)
 
     moments = [np.zeros((2, *layer.shape), np.float32) for layer in layers]
-    for step in range(1, steps + 1):
-        picked = rng.integers(len(choices.candidates), size=_BATCH)
+    stakes = choices.weights * choices.regrets.max(axis=1).astype(np.float64) ** 0.7 + 1e-12
+    weights = (choices.weights * stakes.mean() / stakes).astype(np.float32)
+    draws = rng.choice(len(stakes), (steps, _BATCH), p=stakes / stakes.sum())
+    for step, picked in enumerate(draws, 1):
         candidates = choices.candidates[picked]
         present = candidates >= 0
         inputs = table[candidates[present]]
         _, gradients = loss_gradients(
-            layers, inputs, present, choices.regrets[picked], choices.weights[picked]
+            layers, inputs, present, choices.regrets[picked], weights[picked]
         )
         pace = rate * min(step / 20, 1.01 - step / steps)
         for layer, target, moment, gradient in zip(

@@ -231,7 +231,7 @@ def starting_model(
         like = "news-embed" if embed is not None else "vectors" if vectors else "news"
     model = described(like).settled(vectors)
     if window is not None:
-        model = structs.replace(model, window=Window.parse(window).spelled())
+        model = structs.replace(model, window=Window.parse(window).spelled(), horizon=None)
     if embed is not None:
         model = structs.replace(model, embed=None if callable(embed) else os.fspath(embed))
     return model, rest if first is None else itertools.chain([first], rest)

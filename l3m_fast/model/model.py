@@ -25,8 +25,25 @@ Measure = Literal[
 ]
 
 
-class JoinScorer(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The join rule's cluster scorer: a network with one hidden layer of rectified units."""
+class Network(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A scorer with one hidden layer of rectified units."""
+
+    low: Numbers
+    """Each input is clipped to the range from `low` to `high`."""
+    high: Numbers
+    first: Annotated[tuple[Numbers, ...], Meta(min_length=1)]
+    """Each unit's weights, with its bias last."""
+    second: Numbers
+    """The weight of each unit, and then a constant."""
+
+    def __post_init__(self) -> None:
+        sizes = {len(self.low), len(self.high), *(len(unit) - 1 for unit in self.first)}
+        if len(sizes) != 1 or len(self.second) != len(self.first) + 1:
+            raise ValueError("a scorer's arrays do not fit one another")
+
+
+class JoinScorer(Network, frozen=True, kw_only=True):
+    """Scores each cluster that an item could join, under the join rule."""
 
     shortlist: Annotated[int, Meta(ge=1, le=1024)]
     """How many of the best links name the candidates."""
@@ -37,19 +54,17 @@ class JoinScorer(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
     """A candidate needs this share of the link mass of the best link's cluster."""
     recent: Annotated[int, Meta(ge=0, le=1024)]
     """How many of a candidate's latest members it looks at."""
-    low: Numbers
-    """Each input is clipped to the range from `low` to `high`."""
-    high: Numbers
-    first: Annotated[tuple[Numbers, ...], Meta(min_length=1)]
-    """Each unit's weights, with its bias last."""
-    second: Numbers
+    context: bool = False
+    """Also consider the clusters that are busiest now, and read inputs that suit them."""
     calibration: tuple[Weight, Weight, Weight, Weight] = (1.0, 0.0, 1.0, 0.0)
     """Slope and intercept on the log odds: of joining, then of starting a cluster."""
 
-    def __post_init__(self) -> None:
-        sizes = {len(self.low), len(self.high), *(len(unit) - 1 for unit in self.first)}
-        if len(sizes) != 1 or len(self.second) != len(self.first) + 1:
-            raise ValueError("the join scorer's arrays do not fit one another")
+
+class MergeScorer(Network, frozen=True, kw_only=True):
+    """Scores whether the cluster that an item joins and another candidate are one story."""
+
+    rival: Weight
+    """A candidate is compared only if its join score is more than this above the dummy's."""
 
 
 class Model(
@@ -66,6 +81,8 @@ class Model(
     gamma: Annotated[float, Meta(ge=0, le=1)] = 0.0
     window: int | str | None = None
     """The default window: the one it was trained with."""
+    horizon: Annotated[float, Meta(gt=0)] | None = None
+    """With no window, items that have times leave after so many seconds, bar the latest 4,096."""
     granularity: float = 0.0
     """The dummy's score: what a link, or under the join rule a cluster, must beat."""
     copies: Annotated[float, Meta(ge=0)] | None = None
@@ -79,6 +96,8 @@ class Model(
     bias: Weight = 0.0
     signals: Annotated[tuple[kinds.Signal, ...], Meta(min_length=1)]
     join: JoinScorer | None = None
+    merge: MergeScorer | None = None
+    """Without one, or under another rule than join, clusters are never merged."""
 
     def __post_init__(self) -> None:
         Window.parse(self.window)
@@ -86,6 +105,8 @@ class Model(
             raise ValueError("the threshold, bias and granularity must be finite numbers")
         if self.rule == "join" and self.join is None:
             raise ValueError("the join rule needs a trained join scorer")
+        if self.merge and not (self.join and self.join.context):
+            raise ValueError("a merge scorer needs a join scorer with 'context'")
         if self.rule == "sample" and self.gamma == 0:
             raise ValueError("sampling needs a model whose gamma is above 0")
 
@@ -173,7 +194,7 @@ class Model(
         """The same signals, with no weights."""
         signals = tuple(structs.replace(signal, weights=()) for signal in self.signals)
         return structs.replace(
-            self, rule="best", bias=0.0, granularity=0.0, signals=signals, join=None
+            self, rule="best", bias=0.0, granularity=0.0, signals=signals, join=None, merge=None
         )
 
     def settled(self, vectors: bool) -> "Model":

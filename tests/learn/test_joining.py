@@ -47,7 +47,7 @@ def test_gains_are_the_change_in_b3_once_later_items_have_followed():
     options, labels = corpus.history.core.block.options.view(), corpus.labels.tolist()
     expected = [naive_gain(labels, clusters, *option) for option in options[["arrival", "cluster"]]]
     assert min(expected) < -1 and max(expected) > 1
-    assert corpus.history.logged(corpus.labels).gains == pytest.approx(expected, nan_ok=True)
+    assert corpus.history.logged(corpus.labels)[0].gains == pytest.approx(expected, nan_ok=True)
 
 
 def test_averaging_a_model_with_itself_changes_no_cluster():

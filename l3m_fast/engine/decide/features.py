@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from l3m_fast.engine.decide.centroids import COUNT_BITS, gather
+from l3m_fast.engine.decide.context import of_activity, of_distances, of_terms
 from l3m_fast.engine.decide.members import newest, older
 from l3m_fast.engine.decide.named_inputs import (
     cluster_inputs,
@@ -16,13 +17,15 @@ from l3m_fast.engine.decide.named_inputs import (
 from l3m_fast.engine.plan import TABLE, TEXT_COSINE, VECTOR_COSINE, Plan
 from l3m_fast.engine.runtime.hashing import start_of
 from l3m_fast.engine.runtime.jit import kernel
+from l3m_fast.engine.runtime.memory import Vec
 from l3m_fast.engine.runtime.numeric import octaves
 from l3m_fast.engine.scan.score import focus_on, is_placed, measure, weight_at
-from l3m_fast.engine.state.block import Scratch
-from l3m_fast.engine.state.stream import UNIT, Stream
-from l3m_fast.engine.vectors.vectors import background, whole_dot, whole_unit
+from l3m_fast.engine.state.block import Candidate, Scratch
+from l3m_fast.engine.state.stream import UNIT, Stream, TextCentroid
+from l3m_fast.engine.vectors.vectors import background, cosines, whole_dot, whole_unit
 
-_SCALE = 1 / UNIT**2
+SCALE = 1 / UNIT**2
+"""Turns a product of whole-number rows or vectors into a cosine."""
 
 
 @kernel
@@ -45,24 +48,43 @@ def _of_clusters(plan: Plan, stream: Stream, work: Scratch, i: int, worst: float
         inputs.link_lead = candidate.link - rival
         inputs.link_height = candidate.link - worst
         inputs.mass = candidate.mass
-        inputs.log_links = octaves(candidate.count)
+        inputs.log_links = octaves(max(candidate.count, 0.5))
         inputs.listed_share = candidate.count / min(cluster.size, plan.shortlist)
         inputs.log_size = octaves(cluster.size)
         inputs.log_live = octaves(live)
         inputs.log_mean_size = octaves((live + 8) / (stream.alive + 8))
         inputs.log_idle = octaves(stream.base + i - cluster.last)
         count = write(inputs, _place(plan, work, index, 0))
+        if plan.context:
+            count += of_activity(plan, stream, i, candidate, _place(plan, work, index, count))
     return count
 
 
 @kernel
-def _cohesion(square: float, size: int) -> float:
+def cohesion_of(square: float, size: int) -> float:
     """The mean cosine between two members, from the squared norm of their sum."""
     return (square - size) / (size * (size - 1.0)) if size > 1 else 0.0
 
 
 @kernel
-def _of_text(plan: Plan, stream: Stream, work: Scratch, i: int, channel: int, at: int) -> int:
+def square_of(centroid: TextCentroid) -> float:
+    return (centroid.high * 2.0**40 + centroid.low) * SCALE
+
+
+@kernel
+def summed_vector(
+    plan: Plan, stream: Stream, candidate: Candidate, spare: Vec[float]
+) -> Vec[float]:
+    """A candidate's centroid. A singleton keeps none, so its member's is made in `spare`."""
+    if stream.clusters[candidate.slot].size > 1:
+        return stream.dense.centroids[candidate.slot]
+    whole_unit(stream.dense, plan.width, candidate.item, spare)
+    return spare
+
+
+@kernel
+def _of_text(plan: Plan, stream: Stream, work: Scratch, i: int, number: int, at: int) -> int:
+    channel = plan.signals[number].left
     text, focus, sums, inputs = stream.texts[channel], work.focus[channel], work.sums, text_inputs()
     focus_on(focus, stream, text, i)
     start, terms, rarities = start_of(text.ends, i), len(focus.terms), work.residual
@@ -90,41 +112,51 @@ def _of_text(plan: Plan, stream: Stream, work: Scratch, i: int, channel: int, at
             used += weight * weight * count
             owned += weight * weight * own
             pure += weight * own * own
-        square = (centroid.high * 2.0**40 + centroid.low) * _SCALE
-        inputs.cosine = product * _SCALE / math.sqrt(square) if square else 0
-        inputs.root_mean_cosine = math.sqrt(product * _SCALE / size)
-        inputs.cohesion = _cohesion(square, size)
-        inputs.covered = covered * _SCALE
-        inputs.owned = owned * (_SCALE / 1024)
-        inputs.root_used = math.sqrt(used * _SCALE / size)
-        inputs.shared = shared * _SCALE
-        inputs.known = known * _SCALE
+        square = square_of(centroid)
+        inputs.cosine = product * SCALE / math.sqrt(square) if square else 0
+        inputs.root_mean_cosine = math.sqrt(product * SCALE / size)
+        inputs.cohesion = cohesion_of(square, size)
+        inputs.covered = covered * SCALE
+        inputs.owned = owned * (SCALE / 1024)
+        inputs.root_used = math.sqrt(used * SCALE / size)
+        inputs.shared = shared * SCALE
+        inputs.known = known * SCALE
         inputs.log_terms = octaves(1 + terms)
-        inputs.centroid_covered = energy * (_SCALE * 4096) / square if square else 0
+        inputs.centroid_covered = energy * (SCALE * 4096) / square if square else 0
         inputs.top_share = top / product if product else 0
         inputs.log_common = octaves(1 + common)
         inputs.exclusive = math.sqrt(pure / (UNIT * 1024**2))
         written = write(inputs, _place(plan, work, index, at))
+        if plan.context and number < plan.linked:
+            written += of_terms(
+                stream, text, work, i, slot, _place(plan, work, index, at + written)
+            )
     return written
 
 
 @kernel
-def _of_vector(plan: Plan, stream: Stream, work: Scratch, i: int, at: int) -> int:
+def _of_vector(plan: Plan, stream: Stream, work: Scratch, i: int, last: int, at: int) -> int:
     dense, inputs, level = stream.dense, vector_inputs(), background(plan, stream, i)
     live = stream.base + i - stream.items[i].first
     whole_unit(dense, plan.width, i, work.unit)
     used = 0
     for place in range(plan.width):
         used += work.unit[place] != 0
+    work.dimensions = used
+    if plan.context:
+        work.order.stretch(0)
+        work.order.append(last if last >= 0 else work.candidates[0].item)
+        for index in range(len(work.candidates)):
+            work.order.append(work.candidates[index].item)
+        work.masses.stretch(len(work.order))
+        cosines(dense, plan.width, i, work.order, work.masses, 0)
     for index in range(len(work.candidates)):
-        slot = work.candidates[index].slot
-        size, centroid = stream.clusters[slot].size, dense.centroids[slot]
-        if size == 1:
-            centroid = work.floats
-            whole_unit(dense, plan.width, work.candidates[index].item, centroid)
+        candidate = work.candidates[index]
+        size = stream.clusters[candidate.slot].size
+        centroid = summed_vector(plan, stream, candidate, work.floats)
         product = whole_dot(centroid, work.unit) / UNIT**2
         square = whole_dot(centroid, centroid) / UNIT**2
-        mean, cohesion = product / size, _cohesion(square, size)
+        mean, cohesion = product / size, cohesion_of(square, size)
         others = live - size if plan.background else 0
         rest = min((dense.backgrounds[i] - product) / others, 0.99) if others else 0.0
         spread = max(square - level * size * size, 0.01)
@@ -137,6 +169,11 @@ def _of_vector(plan: Plan, stream: Stream, work: Scratch, i: int, at: int) -> in
         inputs.log_others = octaves(1 + min(others, 64))
         inputs.log_dimensions = octaves(1 + min(used, 256))
         count = write(inputs, _place(plan, work, index, at))
+        if plan.context:
+            candidate.product, candidate.length = product, math.sqrt(max(square, 1e-9))
+            candidate.cohesion, candidate.rest = cohesion, rest
+            link, address = work.masses[index + 1], _place(plan, work, index, at + count)
+            count += of_distances(stream, candidate, link, work.masses[0], address)
     return count
 
 
@@ -175,19 +212,20 @@ def _list_members(plan: Plan, stream: Stream, work: Scratch) -> None:
         items.append(work.candidates[index].item)
     work.ends.append(len(items))
     for index in range(len(work.candidates)):
-        member = newest(stream, work.candidates[index].slot)
-        while member >= 0 and len(items) - work.ends[index] < plan.recent:
-            items.append(member)
-            member = older(stream, member)
+        item = newest(stream, work.candidates[index].slot)
+        while item >= 0 and len(items) - work.ends[index] < plan.recent:
+            items.append(item)
+            item = older(stream, item)
         work.ends.append(len(items))
 
 
 @kernel
-def describe(plan: Plan, stream: Stream, work: Scratch, i: int, worst: float) -> None:
+def describe(plan: Plan, stream: Stream, work: Scratch, i: int, worst: float, last: int) -> None:
     """Fill `work.features` with a row of inputs for each candidate, of which there must be one.
 
-    `worst` is the least that a link needed to reach the shortlist. Each `_of_` kernel writes one
-    record into every row, from input number `at` on, and returns the record's length.
+    `worst` is the least that a link needed to reach the shortlist, and `last` is the last item on
+    it, or -1. Each `_of_` kernel writes its records into every row, from input number `at` on, and
+    returns their length.
     """
     pairs, out, stride = work.pairs, work.features, plan.network.inputs
     count = len(work.candidates)
@@ -207,9 +245,9 @@ def describe(plan: Plan, stream: Stream, work: Scratch, i: int, worst: float) ->
         at += 1
         if signal.kind == TEXT_COSINE or signal.kind == VECTOR_COSINE:
             if signal.kind == TEXT_COSINE:
-                written = _of_text(plan, stream, work, i, signal.left, at)
+                written = _of_text(plan, stream, work, i, number, at)
             else:
-                written = _of_vector(plan, stream, work, i, at)
+                written = _of_vector(plan, stream, work, i, last, at)
             _cosine_leads(work, at, stride)
             at += written
         elif plan.recent:

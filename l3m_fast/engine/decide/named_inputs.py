@@ -1,6 +1,6 @@
-"""The inputs of the join scorer, by name.
+"""The inputs of the join scorer and of the merge scorer, by name.
 
-Each record is one run of a candidate cluster's row of inputs. Model files hold a weight for each
+Each record is one run of a network's row of inputs. Model files hold a weight for each
 input in this order, so no field may move or change its meaning.
 
 A `log` is `numeric.octaves`: base 2, and linear between powers of two. A text's `energy` is the sum
@@ -81,8 +81,114 @@ class RecentInputs(Struct):
     recent_mean: Input
 
 
-def names_of(record: type[Struct]) -> list[str]:
-    return list(record.__annotations__)
+class ActivityInputs(Struct):
+    """Of every candidate, with `context`. A time is the log of 1 + minutes; 0 without times."""
+
+    latest_share: Input  # of the latest items; see `candidates`
+    last_eight: Input  # its members among the last eight items
+    live_share: Input
+    dated: Input  # 1 if the item has a time
+    log_quiet: Input  # the time since its latest member
+    log_pace: Input  # the time that the last few arrivals took
+
+
+class TermInputs(Struct):
+    """Of each text cosine of the link scorer, with `context`.
+
+    These count terms and ignore their weights, so they still see a story whose words have become
+    common. A term's `rate` is the share of the members that have it, and its `excess` is that, less
+    its rate among the other live items. Each is taken over the item's terms.
+    """
+
+    count_cosine: Input  # of the item's terms with the counts of members that have each term
+    root_own_use: Input  # the root of the mean rate, among the other members, of a member's term
+    root_term_use: Input  # the root of the mean rate
+    terms_shared: Input  # the share of the terms that most members have
+    top_marker: Input  # the largest excess
+    log_markers: Input  # 1 + 4 times the summed excesses
+    top_owned: Input  # the largest rate times the cluster's share of the live items with the term
+    mean_evidence: Input  # the mean log of 1 + the rate over the rate outside
+
+
+class DistanceInputs(Struct):
+    """Of the vector cosine, with `context`.
+
+    A distance is the log of 1 - a cosine, less `log_rest`. Adding one vector to all items raises
+    every cosine but leaves these alone, so they mean the same under any background.
+    """
+
+    log_rest: Input  # the log of 1 - the item's mean cosine with the live items outside the cluster
+    link_distance: Input
+    worst_distance: Input  # to the last link on the shortlist
+    mean_distance: Input  # by the mean cosine with a member
+    centroid_distance: Input
+    inner_distance: Input  # between members; 0 for a singleton
+    link_remoteness: Input  # from the best link to the items that were live when it came
+
+
+class PairInputs(Struct):
+    """The merge scorer's, of a smaller and a larger candidate. Times are as in `ActivityInputs`."""
+
+    log_small: Input  # their sizes
+    log_large: Input
+    log_live: Input
+    log_mean_size: Input
+    live_share: Input  # of both together
+    small_score: Input  # what the join scorer gave each, for the arriving item
+    large_score: Input
+    small_link: Input
+    large_link: Input
+    small_listed: Input  # `listed_share`
+    large_listed: Input
+    small_latest: Input  # `latest_share`
+    large_latest: Input
+    log_small_idle: Input
+    log_large_idle: Input
+    log_small_age: Input  # arrivals since its oldest live member
+    dated: Input
+    log_small_quiet: Input
+    log_large_quiet: Input
+    log_small_span: Input  # the time from its oldest live member to its latest
+    log_pace: Input
+
+
+class TextPairInputs(Struct):
+    """The merge scorer's, of each text cosine. Rates are as in `TermInputs`."""
+
+    cosine: Input  # of the centroids
+    root_mean_cosine: Input  # between a member of each
+    root_small_cohesion: Input
+    root_large_cohesion: Input
+    closeness: Input  # the mean cosine, over itself plus the higher cohesion
+    top_share: Input  # the share of the cosine that its largest term gives
+    log_spread: Input  # how many equal terms would make the cosine as evenly spread
+    large_reached: Input  # the share of the larger's energy in terms that the smaller has
+    small_matched: Input  # the share of the smaller's, each term times how far the rates match
+    count_cosine: Input  # of the counts of members that have each term
+    root_term_use: Input  # the root of the larger's mean rate for a term of a smaller's member
+    small_own_use: Input  # `root_own_use`
+    large_own_use: Input
+    top_common: Input  # the highest rate that a term has in both
+    bridge_owned: Input  # the item's energy in terms of both, times their share of each one's use
+    bridge_marker: Input  # the highest such share times the term's rate in both
+
+
+class VectorPairInputs(Struct):
+    """The merge scorer's, of the vector cosine. Distances are as in `DistanceInputs`."""
+
+    log_rest: Input  # for the live items outside both clusters
+    log_others: Input
+    log_dimensions: Input
+    mean_distance: Input  # between a member of each
+    centroid_distance: Input
+    item_to_small: Input
+    item_to_large: Input
+    small_gap: Input  # `mean_distance`, less the distance within the smaller; 0 for a singleton
+    large_gap: Input
+
+
+def names_of(*records: type[Struct]) -> list[str]:
+    return [name for record in records for name in record.__annotations__]
 
 
 def _maker(record: type[Struct]) -> Callable[[], Any]:
@@ -99,6 +205,9 @@ def _maker(record: type[Struct]) -> Callable[[], Any]:
 
 cluster_inputs, text_inputs = _maker(ClusterInputs), _maker(TextInputs)
 vector_inputs, recent_inputs = _maker(VectorInputs), _maker(RecentInputs)
+activity_inputs, term_inputs = _maker(ActivityInputs), _maker(TermInputs)
+distance_inputs, pair_inputs = _maker(DistanceInputs), _maker(PairInputs)
+text_pair_inputs, vector_pair_inputs = _maker(TextPairInputs), _maker(VectorPairInputs)
 
 
 @instruction

@@ -59,6 +59,17 @@ class Recalled(Struct):
     time: float
 
 
+class Comparison(Struct):
+    """Two clusters that the merge scorer compared while an arrival was decided."""
+
+    arrival: int
+    small: int  # their ids; in a merge, the large one's survives
+    large: int
+    small_size: int
+    large_size: int
+    score: float
+
+
 class Link(Struct):
     item: int
     score: float
@@ -105,6 +116,8 @@ class Block(Struct):
     options: Vec[Option]
     keep_features: bool
     features: Vec[np.float32]  # (options, Network.inputs)
+    comparisons: Vec[Comparison]  # with `keep_options`, those above the dummy; with features, all
+    compared: Vec[np.float32]  # (comparisons, the merge scorer's inputs)
 
 
 class Focus(Struct):
@@ -144,6 +157,11 @@ class Candidate(Struct):
     count: int  # of its links on the shortlist
     mass: float
     score: float
+    latest: float  # with `Plan.context`: its share of the latest items
+    product: float  # also with vectors: the item's summed cosine with its members
+    length: float  # of its centroid
+    cohesion: float  # the mean cosine of two members
+    rest: float  # the item's mean cosine with the other live items
 
 
 class Scratch(Struct):
@@ -166,6 +184,9 @@ class Scratch(Struct):
     facts: Vec[np.float32]
     bounds: Vec[np.float32]
     candidates: Vec[Candidate]
+    latest: Vec[int]  # by slot: its members among the latest items; all zero between uses
+    busy: Vec[int]  # slots
+    dimensions: int  # that the arrival's vector uses
     features: Vec[np.float32]
     hidden: Vec[np.float32]
     spare: TextCentroid

@@ -28,7 +28,7 @@ shared = pytest.mark.skipif(
 
 
 def b3(items, labels=LABELS, **settings):
-    return metrics.b3(labels, Clusterer(**settings).add_many(items).cluster)
+    return metrics.b3(labels, Clusterer(**settings).add_many(items).story)
 
 
 @pytest.mark.parametrize("fields", [("title", "text", "time"), ("title", "text"), ("text",)])
@@ -122,7 +122,7 @@ def test_no_cluster_swallows_a_long_synthetic_feed():
             rng.zipf(1.3, (40_000, 5)),
         ]
     )
-    clusters = Clusterer().add_many([" ".join(f"w{w}" for w in row) for row in words]).cluster
+    clusters = Clusterer().add_many([" ".join(f"w{w}" for w in row) for row in words]).story
     assert np.bincount(clusters).max() < 200
     assert metrics.b3(labels, clusters).f1 > 0.85
 
@@ -142,7 +142,7 @@ def test_vectors_adapt_to_their_background(width, clusters, noise, offset):
 def test_all_the_news_sets_as_one_stream_keep_their_stories():
     sets = [(name, record) for name in data.NEWS_SETS for record in data.load(name, "dev")]
     labels = [f"{name} {record['label']}" for name, record in sets]
-    clusters = Clusterer().add_many([record for _, record in sets]).cluster
+    clusters = Clusterer().add_many([record for _, record in sets]).story
     assert np.bincount(clusters).max() < 0.1 * len(sets)
     assert metrics.b3(labels, clusters).f1 > 0.8
 

@@ -1,0 +1,90 @@
+"""Automatic merges: the scorers' inputs against a naive twin, and the guarantees."""
+
+import numpy as np
+import pytest
+
+from l3m_fast import Clusterer
+from l3m_fast.engine.decide.merge import WALKED
+from l3m_fast.history.planning import input_names, merge_input_names
+from tests import streams
+from tests.engine.decide import naive_inputs
+from tests.engine.decide.test_join import SIGNALS
+from tests.naive import Naive
+
+
+def model_and_items(count):
+    rng = np.random.default_rng(0)
+    model = streams.merging(rng, streams.model_of(rng, SIGNALS, bias=-0.5))
+    items = streams.records(rng, count)
+    for item in items[count // 2 : count // 2 + 40 : 2]:  # a busy story
+        item["text"] += " storm surge"
+    return model, [item | {"text": item["text"] or "blank"} for item in items]
+
+
+def named(names, rows):
+    return [dict(zip(names, row, strict=True)) for row in rows.reshape(-1, len(names)).tolist()]
+
+
+@pytest.mark.parametrize("window", [None, 70])
+def test_each_input_and_merge_is_that_of_a_naive_twin(window):
+    model, items = model_and_items(160)
+    naive, feed, stories = Naive(model, items, window), Clusterer(model, window=window), []
+    history, merges, unlisted = feed._stages.history, 0, 0
+    block, names = history.core.block, input_names(model.signals, history.wiring.places, 0, True)
+    block.keep_options = block.keep_features = True
+    for i, item in enumerate(items):
+        answer, candidates = feed.add(item), naive_inputs.candidates_of(naive, i, stories)
+        rows, sides = named(names, block.features.view()), {}
+        for (story, _, inputs), row in zip(candidates, rows, strict=True):
+            assert row == pytest.approx(inputs, abs=5e-3, rel=2e-3)
+            sides[story] = row | {"score": naive_inputs.scored(model.join, list(row.values()))}
+            unlisted += row["mass"] == 0
+
+        joined = None if answer.new else stories[answer.link]
+        sizes = {story: stories[naive.firsts[i] :].count(story) for story in sides}
+        rivals = [s for s in sides if s != joined and sides[s]["score"] > model.merge.rival]
+        pairs = [
+            sorted((joined, s), key=lambda s: (sizes[s], -s)) for s in rivals if not answer.new
+        ]
+        compared = block.comparisons.view()[["small", "large"]].tolist()
+        assert compared == [(a, b) for a, b in pairs if sizes[a] < WALKED or (a, b) in compared]
+        best, top = None, 0
+        rows = named(merge_input_names(model.signals), block.compared.view())
+        for pair, row in zip(compared, rows, strict=True):
+            inputs = naive_inputs.of_pair(naive, i, stories, [(s, sides[s]) for s in pair])
+            assert row == pytest.approx(inputs, abs=5e-3, rel=2e-3)
+            if (score := naive_inputs.scored(model.merge, list(row.values()))) > top:
+                best, top = pair, score
+        assert list(answer.merged) == ([best[0]] if best else [])
+        if best:
+            assert answer.cluster == best[1]
+            stories, merges = [best[1] if s == best[0] else s for s in stories], merges + 1
+        stories.append(answer.cluster)
+    assert merges > 5
+    assert unlisted, "no busy cluster was a candidate"
+    assert Clusterer(model, window=window).add_many(items).story.tolist() == stories
+
+
+@pytest.mark.parametrize("window", [None, 150, "20h"])
+def test_blocks_and_threads_change_no_merge(window):
+    model, items = model_and_items(1200)
+    runs = [
+        streams.in_blocks(model, items, size, window=window, threads=threads)
+        for size, threads in ((1, 1), (90, 2), (5000, 3))
+    ]
+    assert list(runs[0]) == list(runs[1]) == list(runs[2])
+    assert len(runs[0].merged) > 20
+
+
+def test_a_lookup_gives_the_survivor_and_merges_nothing():
+    model, items = model_and_items(300)
+    feed, expected = Clusterer(model), Clusterer(model).add_many(items)
+    for item, answer in zip(items, expected, strict=True):
+        assert feed.lookup(item).cluster == answer.cluster
+        assert feed.add(item).merged == answer.merged
+
+
+def test_a_higher_granularity_merges_less():
+    model, items = model_and_items(600)
+    counts = [len(Clusterer(model, granularity=g).add_many(items).merged) for g in (0, 1.5)]
+    assert counts[0] > 2 * counts[1]
