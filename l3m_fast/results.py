@@ -71,6 +71,8 @@ class Assignments:
     """By row, the clusters that were merged into its own as it arrived."""
     _story: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
     """Each item's story as it was answered. Only a repeat's can differ from its `cluster`."""
+    index: Any = None
+    """The index of the input, if that was a pandas object."""
 
     def __post_init__(self) -> None:
         if len(self.score) < len(self):
@@ -184,7 +186,8 @@ class Assignments:
         for name, kind in _kinds(columns).items():
             if kind is int:
                 columns[name] = pandas.array(list(columns[name]), "Int64")
-        return pandas.DataFrame(columns)
+        frame = pandas.DataFrame(columns)
+        return frame if self.index is None else frame.set_axis(self.index)
 
     def to_polars(self) -> Any:
         """A Polars DataFrame. Ids that are not all 64-bit integers are all given as text."""

@@ -57,17 +57,19 @@ file_options = together(
     ),
 )
 
+fields_option = click.option(
+    "--field",
+    "fields",
+    metavar="ROLE=NAME",
+    multiple=True,
+    callback=_mapping,
+    help=f"Read a role ({', '.join(ROLES)}) from this field, such as text=payload.body.",
+)
+
 # Passes `key`, `fields` (a dict) and `date_order`, which make a records.Fields.
 field_options = together(
     click.option("--key", metavar="FIELD", help="Cluster each value of this field separately."),
-    click.option(
-        "--field",
-        "fields",
-        metavar="ROLE=NAME",
-        multiple=True,
-        callback=_mapping,
-        help=f"Read a role ({', '.join(ROLES)}) from this field, such as text=payload.body.",
-    ),
+    fields_option,
     click.option(
         "--date-order", type=click.Choice(DATE_ORDERS), help="How to read a date like 03/04/2026."
     ),

@@ -32,7 +32,10 @@ class Reader:
             self.wants = dataclasses.replace(wants, vector=None, content=tuple(content))
 
     def batch(self, chunk: Chunk) -> Batch:
-        batch = self.fields.batch(chunk, self.wants)
+        return self.embedded(self.fields.batch(chunk, self.wants))
+
+    def embedded(self, batch: Batch) -> Batch:
+        """The batch with the vectors of its texts, if there is an encoder."""
         if self.encoder is not None:
             columns = [
                 batch.strings[self.wants.strings.index(name)] or [None] * batch.size

@@ -1,57 +1,65 @@
-"""What a chunk passes through: the reader, the history and the store, made to suit the settings."""
+"""The reader and the history that a clusterer's settings call for."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NoReturn
 
 from l3m_fast.history.history import History
 from l3m_fast.history.picking import pick_preset
 from l3m_fast.history.reading import EncoderLike, Reader
 from l3m_fast.model import Model, kinds
 from l3m_fast.model.settings import FUNCTION, Settings
-from l3m_fast.records import Batch, Chunk, Fields, Wants
+from l3m_fast.model.window import Window
+from l3m_fast.records import Batch, Chunk, Fields, Id, Wants
 from l3m_fast.results import Assignments
-from l3m_fast.store.cursors import Cursor
-from l3m_fast.store.pages import Roles
-from l3m_fast.store.writer import Store
 
-if TYPE_CHECKING:
-    from l3m_fast.distributed.team import Team
+Spread = Callable[[Model, Window, int, bool], History]
+"""Makes a history on workers, from a model, a window, a seed and whether there are keys."""
 
 _ANY_CONTENT = Wants(("title", "text"), vector="vector", content=("title", "text", "vector"))
 
 
-class Stages:
-    """There is a `model`, with a `reader` and a `history`, once it is settled as text or vectors.
+def unloaded(texts: list[str]) -> NoReturn:
+    """Give this as the encoder to correct a state without loading the encoder that it names."""
+    raise ValueError("this clusterer was opened without its encoder")
 
-    That may wait for the first good record. The caller locks, and commits the store.
+
+class Stages:
+    """Reads chunks, clusters them and applies corrections. The caller holds a lock meanwhile.
+
+    `model`, `reader` and `history` are there once it is known whether the items are texts or
+    vectors, which may have to wait for the first good record.
     """
+
+    kept_roles: tuple[str, ...] = ()
+    """The fields to read for a state, besides those that the model reads."""
 
     def __init__(
         self,
         settings: Settings,
         embed: EncoderLike | None,
         threads: int,
-        team: "Team | None" = None,
-        store: Store | None = None,
+        spread: Spread | None = None,
     ) -> None:
-        self.settings, self._embed, self._threads = settings, embed, threads
-        self._team, self._store = team, store
+        if settings.embed == FUNCTION and embed is None:
+            raise ValueError("this state was made with a function as its encoder: give it as embed")
+        self.settings, self._embed, self._threads, self._spread = settings, embed, threads, spread
         self.model: Model | None = None
         self.fields = Fields(settings.fields, settings.key, settings.date_order)
         self.fields.width = settings.width
-        if settings.embed == FUNCTION and self._embed is None:
-            raise ValueError("this state was made with a function as its encoder: give it as embed")
-        if self._embed is None:
-            self._embed = settings.embed
-        asked = settings.find_model("news" if self._embed is None else "news-embed")
+        self.fields.times.counts_seconds = bool(settings.counts_seconds)
+        asked = settings.find_model("news" if settings.embed is None else "news-embed")
         self.asked = settings.adjusted(asked)  # bad settings fail now, not at the first record
-        if self._team is not None and settings.key is None:
-            self._team.check_shardable(self.asked)
         waits = any(isinstance(signal, kinds.Cosine) for signal in asked.signals)
-        if self._embed is not None or (settings.model and not waits):
+        if settings.embed is not None or (settings.model and not waits):
             self._start(asked.settled(vectors=True))
 
+    @property
+    def is_empty(self) -> bool:
+        return self.model is None or not self.history.streams
+
     def twin(self) -> "Stages":
-        """One with the same settings, no items, no workers and no state."""
+        """One with the same settings, but no items, workers or state."""
         return Stages(self.settings, self.reader.encoder if self.model else None, self._threads)
 
     def read(self, chunk: Chunk) -> Batch | Assignments:
@@ -67,38 +75,84 @@ class Stages:
             self._start(asked.settled(kind == "vector"))
         return self.reader.batch(chunk)
 
-    def add(self, batch: Batch | Assignments, chunk: Chunk, cursor: Cursor | None) -> Assignments:
-        """Cluster what `read` gave, and write it to the store's open transaction."""
-        if isinstance(batch, Assignments):
-            if self._store is not None and cursor is not None:
-                self._store.write_refused(batch, cursor, chunk)
-            return batch
-        answers = self.history.add_batch(batch)
-        if self._store is not None and batch.size:
-            if self.settings.width != self.fields.width:
-                self.settings = self.settings.replace(width=self.fields.width)
-            self._store.write(
-                self.settings, self.history, batch, answers, self._roles, cursor, chunk
-            )
-        return answers
+    def add(self, batch: Batch | Assignments) -> Assignments:
+        """Cluster what `read` gave."""
+        return batch if isinstance(batch, Assignments) else self.history.add_batch(batch)
+
+    def try_one(self, batch: Batch) -> Assignments:
+        return self.history.try_one(batch)
+
+    def stories(self, key: Id | None, clusters: Sequence[int]) -> list[int]:
+        return [self.history.story(key, cluster) for cluster in clusters]
+
+    def merge(self, key: Id | None, stories: Sequence[int]) -> int:
+        return self.history.merge(key, stories)
+
+    def move(self, key: Id | None, ids: Sequence[Id], to: int | None) -> int:
+        latest = [int(self.history.find(key, [id])[-1]) for id in ids]
+        return self.history.move(key, latest, to)
+
+    def forget(self, key: Id | None, ids: Sequence[Id]) -> None:
+        self.history.forget(key, self.history.find(key, ids).tolist(), ids)
+
+    def successor(self, changes: Settings, embed: EncoderLike | None) -> "Stages":
+        """Empty stages, in this process, for these settings with some `changes`."""
+        settings = self.learned_settings().changed(changes)
+        if self.model is None:
+            return Stages(settings, embed, self._threads)
+        had_vectors = self.history.inputs.vector is not None
+        model = settings.find_model("news").settled(had_vectors or settings.embed is not None)
+        settings = settings.with_model(model)
+        if embed is None and not any(isinstance(s, kinds.Vector) for s in model.signals):
+            settings = settings.replace(embed=None)
+        if embed is None and settings.encoder() == self.settings.encoder():
+            return Stages(settings, self.reader.encoder, self._threads)
+        return Stages(settings.replace(width=None, weights=None), embed, self._threads)
+
+    def keeps_vectors(self, successor: "Stages") -> bool:
+        """Whether the vectors so far are those that a successor would make or read."""
+        same_weights = self.settings.weights and self.settings.weights == successor.settings.weights
+        return bool(same_weights or successor.reader.encoder is self.reader.encoder)
+
+    def hand_over(self, successor: "Stages") -> "Stages":
+        """Give a `successor` all items, or raise ValueError. Returns the stages to go on with."""
+        if self._spread is not None:
+            raise ValueError("a clusterer with workers can be reconfigured only if it has a state")
+        if self.is_empty:
+            return successor
+        if successor.reader.encoder is not None and not self.keeps_vectors(successor):
+            raise ValueError("only a clusterer with a state has the texts to embed again")
+        for key in self.history.streams:
+            successor.history.inherit(self.history, key, None)
+        successor.fields.width = self.fields.width
+        return successor
+
+    def learned_settings(self) -> Settings:
+        """The settings, with what the records so far have fixed."""
+        learned: dict[str, Any] = {
+            "width": self.fields.width,
+            "counts_seconds": self.fields.times.counts_seconds,
+        }
+        if any(getattr(self.settings, name) != value for name, value in learned.items()):
+            self.settings = self.settings.replace(**learned)
+        return self.settings
 
     def _start(self, settled: Model) -> None:
-        settings = self.settings
+        settings = self.settings.with_model(settled)
         model = settings.adjusted(settled)
         window, seed = settings.window_of(model), settings.seed or 0
-        if self._team is None:
+        if self._spread is None:
             history = History(model, window, self._threads, seed)
         else:
-            history = self._team.history(
-                model, window, seed, settings.key is not None, self._store and self._store.reload
-            )
-        if self._embed is not None and history.inputs.vector is None:
+            history = self._spread(model, window, seed, settings.key is not None)
+        if settings.embed is not None and history.inputs.vector is None:
             raise ValueError(
                 f"the model {model.name!r} reads no vector, so it cannot use an encoder"
             )
-        encoder = model.embed if self._embed is None else self._embed
-        self.reader = Reader(self.fields, history.inputs.wants, encoder, self._threads)
-        self.history, self.model, self.settings = history, model, settings.with_model(settled)
-        if self._store is not None:
-            history.keep_for_state(recall=False)
-            self._roles = Roles(self.fields, self.reader.wants)
+        encoder: EncoderLike | None = settings.encoder()
+        if encoder is not None and self._embed is not None:
+            encoder = self._embed
+        wants = replace(history.inputs.wants, kept=self.kept_roles)
+        self.reader = Reader(self.fields, wants, encoder, self._threads)
+        self.settings = settings.pinned(getattr(self.reader.encoder, "digest", None))
+        self.history, self.model = history, model

@@ -122,12 +122,14 @@ class StorableStreams(Streams):
         self._check_rows(key, batch)
         inherit.refingerprint(self.core, self._stream(key), self.inputs.of_batch(batch)[0])
 
-    def inherit(self, old: "StorableStreams", key: Id | None, batch: Batch) -> None:
+    def inherit(self, old: "StorableStreams", key: Id | None, batch: Batch | None) -> None:
         """Take over a stream from another model's history, with every id, answer and story.
 
         `batch` has a row for each position in the old `span`, read for this model. If it has no
         vectors, the old ones are used.
         """
+        if batch is None:
+            raise ValueError("only a clusterer with a state keeps the texts for a new model")
         old._check_rows(key, batch)
         was, plan, stream = old._stream(key), self.core.plan, self._open(key)
         vectors, start = batch.vectors, was.kept - was.base

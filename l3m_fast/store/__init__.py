@@ -1,4 +1,4 @@
-"""The state file: `writer.Store` fills it, and `reader.StateReader` answers questions from it."""
+"""The state file: a log of answers and corrections. `query` has the side that reads it."""
 
 from l3m_fast.store.database import StateError
 

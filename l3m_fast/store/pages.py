@@ -1,36 +1,79 @@
-"""Answers and role fields, packed a page at a time: a row each would cost more than clustering."""
+"""Answers and their items' fields, stored 256 to a page.
 
-from collections.abc import Callable, Iterator
+A table row for each item would cost more than clustering it. A page has three parts: its rows as
+JSON, which SQL can unfold; an array of `PLACE`, to search and count by; and the packed reasons.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, repeat
 from typing import Any, NamedTuple
-from zlib import crc32
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from l3m_fast.records import Batch, Chunk, Fields, Wants
-from l3m_fast.results import Assignments, Id
-from l3m_fast.store.database import checksum
+from l3m_fast.records import Id
+from l3m_fast.store.database import LISTED, checksum, damaged, sealed, to_json, verify
 
 PAGE = 256
 ROLES = ("title", "text", "author", "source", "url")
+
+ITEM, REPEAT, ERROR, FORGOTTEN = range(4)
+"""The kinds of row. Repeats and errors are stored only so that a file can be answered again."""
+
+NO_LINK, SEE_ROW = -1, -2
+"""In `PLACE`: the row names no other item, or it names one whose position is not known."""
+
 PLACE = np.dtype(
     [
         ("stream", "<i4"),
-        ("probability", "<f4"),
+        ("row", "u1"),  # its slot in the page's JSON
+        ("kind", "u1"),
+        ("reason", "<u2"),  # how many bytes of the page's reasons are its own
         ("position", "<i8"),
         ("cluster", "<i8"),
+        ("link", "<i8"),  # the position of the link that its reason explains
         ("time", "<f8"),
+        ("probability", "<f4"),
+        ("name", "<i8"),  # a hash of its id; 0 if it came without one
+        ("identity", "<i8"),  # a hash of its id and content; 0 if not known
     ]
 )
-"""What a reader sorts and counts by. A repeat or a bad record has cluster -1."""
+Places = NDArray[np.void]
 
-encode = msgspec.json.Encoder().encode
+_encode = msgspec.json.Encoder().encode
+_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+
+class Row(NamedTuple):
+    """A stored answer. The format fixes this order, and empty columns at the end are left out."""
+
+    id: Any
+    cluster: int
+    new: bool
+    link: Id | None
+    probability: float
+    key: Id | None
+    position: int
+    time: float | None = None
+    title: str | None = None
+    text: str | None = None
+    author: str | None = None
+    source: str | None = None
+    url: str | None = None
+    stream: int | None = None
+    score: float | None = None
+    merged: list[int] | None = None
+    edit: bool | None = None
+    repeat: bool | None = None
+    error: str | None = None
 
 
 class Item(NamedTuple):
-    """A stored answer, with the item's role fields."""
+    """A stored item with its answer, as a reader gives it."""
 
     id: Id
     cluster: int
@@ -47,97 +90,150 @@ class Item(NamedTuple):
     source: str | None
     url: str | None
 
-    @classmethod
-    def of_row(cls, row: list[Any]) -> "Item":
-        return cls._make((*row[:6], row[7], *row[9:]))
 
+@dataclass
+class Page:
+    """A row of the table `pages`. An `index` counts in `places`, which lacks the pruned rows."""
 
-class Page(NamedTuple):
-    """The columns of the table `pages`, from `crc` on."""
-
-    crc: int
-    places_crc: int
-    places: bytes
-    ids: bytes
+    id: int
+    settings: int
+    cursor: int | None
+    record: int | None
+    places: Places
     reasons: bytes | memoryview
     answers: bytes
 
+    @cached_property
+    def _slots(self) -> list[msgspec.Raw]:
+        return _split(self.answers)
 
-class Roles:
-    """Reads the role fields that the model does not. A value that is no text is left out."""
+    @cached_property
+    def _ends(self) -> list[int]:
+        return [0, *self.places["reason"].cumsum().tolist()]
 
-    def __init__(self, fields: Fields, wants: Wants) -> None:
-        self._fields, self._known = fields, wants.strings
-        self._own = Fields(fields.mapping | {"id": ""})
-        self._wants = Wants(tuple(role for role in ROLES if role not in wants.strings))
+    def slot(self, slot: int) -> Row:
+        return Row(*msgspec.json.decode(self._slots[slot]))
 
-    def columns(self, chunk: Chunk, batch: Batch) -> list[list[str | None] | None]:
-        found = dict(zip(self._known, batch.strings, strict=True))
-        more = self._own.batch(chunk, self._wants).strings
-        found.update(zip(self._wants.strings, more, strict=True))
-        for role, names in self._own.used.items():
-            if role in self._fields.mapping:
-                self._fields.used[role] = names
-        return [found[role] for role in ROLES]
+    def row(self, index: int) -> Row:
+        return self.slot(self.places["row"][index])
+
+    def rows(self) -> list[Row]:
+        return [Row(*row) for row in msgspec.json.decode(self.answers) if row is not None]
+
+    def reason(self, index: int) -> bytes:
+        """The packed reason of an item; empty for any other kind of row."""
+        return bytes(self.reasons[self._ends[index] : self._ends[index + 1]])
+
+    def rewritten(
+        self, places: Places, rows: Mapping[int, Row], reasons: Mapping[int, bytes]
+    ) -> "Page":
+        """A copy with only these places, and with new rows and reasons for some slots."""
+        before = {slot: index for index, slot in enumerate(self.places["row"].tolist())}
+        slots: list[Any] = [None] * len(self._slots)
+        kept = []
+        for slot in places["row"].tolist():
+            slots[slot] = rows.get(slot) or self._slots[slot]
+            kept.append(reasons[slot] if slot in reasons else self.reason(before[slot]))
+        places["reason"] = list(map(len, kept))
+        parts = places, b"".join(kept), _encode(slots)
+        return Page(self.id, self.settings, self.cursor, self.record, *parts)
+
+    def checksum(self) -> int:
+        content = checksum(self.answers, self.reasons)
+        return int(sealed(self.id, self.settings, self.cursor, self.record, content)[-1])
 
 
-def paginate(
-    answers: Assignments,
-    places: NDArray[Any],
-    roles: list[list[str | None] | None],
-    reasons: Callable[[], tuple[bytes, NDArray[np.int64]]],
-    every_row: bool,
-) -> Iterator[Page]:
-    """Pages of all rows, or of those that entered the history, which alone have `reasons`.
+def encode_rows(columns: Mapping[str, list[Any] | None]) -> list[bytes]:
+    """The JSON of each page, from the columns of `Row` by name. A column of nulls may be None."""
+    ordered = [columns.get(name) for name in Row._fields]
+    while ordered and not ordered[-1]:
+        ordered.pop()
+    rows = zip(*(column or repeat(None) for column in ordered), strict=False)
+    return [_encode(list(islice(rows, PAGE))) for _ in range(0, len(columns["id"] or ()), PAGE)]
 
-    Those are asked for last, as another thread may be packing them.
+
+def note_reasons(
+    places: Places, sizes: NDArray[np.int64], links: NDArray[np.int64], new: NDArray[np.bool_]
+) -> None:
+    """Fill in `reason` and `link`, from the size and link of each item's reason, and `Row.new`."""
+    items = places["kind"] == ITEM
+    places["link"] = NO_LINK
+    places["reason"][items], places["link"][items] = sizes, links
+    places["link"][(places["link"] < 0) & ~new & (places["kind"] != ERROR)] = SEE_ROW
+
+
+def column_sql() -> str:
+    """The SQL that names the columns of a row, given the row as `slot.value`."""
+    return ",\n".join(
+        f"json_extract(slot.value, '$[{at}]') AS {name}" for at, name in enumerate(Row._fields)
+    )
+
+
+def save(db: sqlite3.Connection, pages: Iterable[Page]) -> None:
+    """Add pages, or replace those with the same ids."""
+    rows = []
+    for page in pages:
+        places = page.places.tobytes()
+        head = page.id, page.settings, page.cursor, page.record, page.checksum(), checksum(places)
+        rows.append((*head, places, page.reasons, page.answers))
+    db.executemany(
+        "INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT)) "
+        "ON CONFLICT DO UPDATE SET (crc, places_crc, places, reasons, answers) = "
+        "(excluded.crc, excluded.places_crc, excluded.places, excluded.reasons, excluded.answers)",
+        rows,
+    )
+
+
+def load(db: sqlite3.Connection, path: str, id: int) -> Page:
+    found = db.execute(
+        "SELECT settings, cursor, record, crc, places_crc, places, CAST(reasons AS BLOB), "
+        "CAST(answers AS BLOB) FROM pages WHERE id = ?",
+        (id,),
+    ).fetchone()
+    if found is None:
+        raise damaged(path, "a page is missing")
+    settings, cursor, record, crc, places_crc, places, reasons, answers = found
+    verify(path, places_crc, places)
+    page = Page(id, settings, cursor, record, np.frombuffer(places, PLACE), reasons, answers)
+    if page.checksum() != crc:
+        raise damaged(path, "a checksum is wrong")
+    return page
+
+
+def scan(
+    db: sqlite3.Connection, path: str, where: str = "1", *parameters: Any, after: int = 0
+) -> Iterator[tuple[NDArray[np.int64], Places]]:
+    """The places of the pages that meet a condition, a few pages at a time, in order.
+
+    Each place comes with its page's id. The caller may change those pages before it goes on.
     """
-    entered = places["cluster"] >= 0
-    times = places["time"]
-    columns: list[Any] = [
-        answers.id,
-        answers.cluster.tolist(),
-        answers.new.tolist(),
-        answers.link,
-        answers.probability.tolist(),
-        answers.key,
-        answers.repeat.tolist(),
-        answers.position.tolist(),
-        answers.error if answers.errors else None,
-        None if np.isnan(times).all() else times.tolist(),
-        *roles,
-    ]
-    if not every_row and not entered.all():
-        kept = np.flatnonzero(entered).tolist()
-        columns = [column and [column[row] for row in kept] for column in columns]
-        places, entered = places[entered], entered[entered]
-    rows = zip(*(column or repeat(None) for column in columns), strict=False)
-    starts = range(0, len(places), PAGE)
-    texts = [encode(list(islice(rows, PAGE))) for _ in starts]
-    sums = list(map(checksum, texts))
-    data, ends = reasons()
-    cuts = np.append(0, ends)[np.append(0, entered.cumsum())]
-    for start, text, crc in zip(starts, texts, sums, strict=True):
-        stop = min(start + PAGE, len(places))
-        index, why = places[start:stop].tobytes(), memoryview(data)[cuts[start] : cuts[stop]]
-        ids = b",%b," % encode(columns[0][start:stop])[1:-1]
-        yield Page(crc32(why, crc), checksum(index), index, ids, why, text)
+    query = f"SELECT id, places_crc, places FROM pages WHERE id > ? AND {where} ORDER BY id LIMIT ?"
+    while found := db.execute(query, (after, *parameters, PAGE)).fetchall():
+        for _, crc, places in found:
+            verify(path, crc, places)
+        ids, _, parts = zip(*found, strict=True)
+        counts = [len(part) // PLACE.itemsize for part in parts]
+        yield np.repeat(ids, counts), np.frombuffer(b"".join(parts), PLACE)
+        if len(found) < PAGE:
+            return
+        after = ids[-1]
 
 
-def assignments(rows: list[list[Any]]) -> Assignments:
-    """Stored rows as the answers that they were."""
-    ids, cluster, new, link, probability, key, repeated, position, error = islice(
-        zip(*rows, strict=True), 9
-    )
-    return Assignments(
-        np.array(cluster, np.int64),
-        np.array(new, bool),
-        np.array(probability, np.float64),
-        np.array(repeated, bool),
-        np.array(position, np.int64),
-        None if all(value is None for value in key) else list(key),
-        {row: why for row, why in enumerate(error) if why is not None},
-        list(ids),
-        encode(link)[1:-1] + b",",
-        replayed=True,
-    )
+def scan_these(
+    db: sqlite3.Connection, path: str, ids: NDArray[np.int64]
+) -> Iterator[tuple[NDArray[np.int64], Places]]:
+    """`scan` over the pages with these ids."""
+    listed = np.unique(ids).tolist()
+    for start in range(0, len(listed), PAGE):
+        yield from scan(db, path, f"id IN {LISTED}", to_json(listed[start : start + PAGE]))
+
+
+def rows_at(
+    db: sqlite3.Connection, path: str, ids: NDArray[np.int64], places: Places
+) -> Iterator[Row]:
+    """The row of each place, given its page's id. A run of places in one page reads it once."""
+    page = None
+    for id, slot in zip(ids.tolist(), places["row"].tolist(), strict=True):
+        if page is None or page.id != id:
+            page = load(db, path, id)
+        yield page.slot(slot)

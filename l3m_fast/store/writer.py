@@ -1,69 +1,75 @@
-"""The one writer of a state file."""
+"""The one writer of a state file: its lock, transactions, settings and marks."""
 
+import ctypes
 import os
+import sqlite3
 import weakref
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import numpy as np
-from numpy.typing import NDArray
 
 from l3m_fast.history.history import History
 from l3m_fast.model.settings import Settings
-from l3m_fast.records import Batch, Chunk
-from l3m_fast.results import Assignments, canonical
-from l3m_fast.store import database, pages
-from l3m_fast.store.cursors import Cursor
+from l3m_fast.store import database
 from l3m_fast.store.database import (
     MEMORY,
+    PATIENCE,
     StateError,
-    checksum,
+    Totals,
     reporting,
     sealed,
-    stored_settings,
-    stored_totals,
+    to_json,
     unsealed,
 )
-from l3m_fast.store.live_segments import LiveRows, Segment, Span, segments
+from l3m_fast.store.live_segments import Residents
+from l3m_fast.store.lock import WriterLock
+from l3m_fast.store.lookup import Lookup
+from l3m_fast.store.migration import migrate
+from l3m_fast.store.schema import create_tables
 
 Marks = Mapping[str, Mapping[str, Any]]
-"""A source's own facts, as JSON values by source and name. None deletes one."""
+"""What sources store for themselves, as JSON values by source and name. None deletes a mark."""
 
 _FOR_SPEED = """
-    PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST; PRAGMA cache_size = -32768;
-    PRAGMA wal_autocheckpoint = 512; PRAGMA journal_size_limit = 33554432;
+    PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 512;
+    PRAGMA journal_size_limit = 33554432;
 """
 
 
 class Store:
-    """Opening changes nothing in the file. `settings` is None for a new one."""
+    """Nothing in the file changes before `start`. Until then `settings` is None for a new one."""
 
     def __init__(self, path: str, prune: bool) -> None:
-        self.path, self._prune = path, prune
+        self.path, self.prune = path, prune
         self.settings: Settings | None = None
-        self.items = self._pages = self._pruned = 0
+        self.totals = Totals()
+        self.erased = False
+        """Whether the write-ahead log may still hold something that was erased."""
         self._cursors_checked = False
         self._commit: Future[Any] | None = None
         if not path or os.path.isdir(path):
             raise StateError(f"the state must be a file, not {path!r}")
         with ExitStack() as stack, reporting(path):
+            self._connections = []
             if path != MEMORY:
-                stack.callback(database.WriterLock(path).release)
+                stack.callback((lock := WriterLock(path)).release)
+                self._connections.append(lock.db)
             self._created = path != MEMORY and not os.path.lexists(path)
             self.db = database.connect(path, create=True)
             stack.callback(self.db.close)
-            if not database.is_blank(self.db, path):
-                self.settings = stored_settings(self.db, path)
-                self.items, self._pages, self._pruned = stored_totals(self.db, path)
+            self._format = database.format_of(self.db, path)
+            if self._format:
+                self.settings = database.stored_settings(self.db, path)
+                for items, *_ in unsealed(path, self.db.execute("SELECT * FROM totals")):
+                    self.totals = Totals(items)  # every format begins its totals so
             self.db.executescript(_FOR_SPEED)
-            self._helper = ThreadPoolExecutor(1, "l3m-state")
-            stack.callback(self._helper.shutdown)
-            self._live = LiveRows(self.db, path)
+            self.helper = ThreadPoolExecutor(1, "l3m-state")
+            stack.callback(self.helper.shutdown)
+            self.residents = Residents(self.db, path)
             self._release = weakref.finalize(self, stack.pop_all().close)
 
     @contextmanager
@@ -78,99 +84,46 @@ class Store:
             raise
 
     def agree(self, given: Settings) -> Settings:
-        """The settings to run with. The stored ones are binding from the first item on."""
+        """The settings to run with. Once there is an item, they must be the stored ones."""
         if self.settings is None:
             return given
-        if not self.items:
-            return given.over(self.settings)
+        if not self.totals.items:
+            return given.over(self.settings.replace(weights=None))
         given.check_against(self.settings, self.path)
         return self.settings
 
     def start(self, settings: Settings, history: History | None) -> None:
-        """Restore `history` if there are items, and else store the settings."""
-        if history and self.items:
-            with reporting(self.path):
-                self._live.restore(history, self.items)
-            return
+        """Create or migrate the tables, and connect an empty history to them."""
         with reporting(self.path):
-            if self.settings is None:
-                database.begin_schema(self.db)
+            if self._format == 0:
+                self.db.executescript("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")
+                self.db.execute("BEGIN IMMEDIATE")
+                create_tables(self.db)
+            elif self._format < database.FORMAT:
+                migrate(self.db, self.path)
+                self.erased = True
+            self.totals = database.stored_totals(self.db, self.path)
+            (last,) = self.db.execute("SELECT max(id) FROM settings").fetchone()
+            self.settings_id: int = last or 1
+            self.lookup = Lookup(self.db, self.path, self.totals)
+            if history is not None:
+                self.residents.open(history, self.totals.items)
         with self.transaction():
-            # Records that were all refused bind the state to nothing.
-            for table in ("cursors", "pages", "streams"):
-                self.db.execute(f"DELETE FROM {table}")
-            self._set(settings)
+            if not self.totals.items:  # records that were all refused bind the state to nothing
+                database.run_script(self.db, "DELETE FROM cursors;\nDELETE FROM pages;")
+            self.keep(settings)
         self.commit()
 
+    def keep(self, settings: Settings) -> None:
+        """Store the settings in force, if they have gained a model, a width or a digest."""
+        if settings is not self.settings and settings != self.settings:
+            database.save_settings(self.db, self.settings_id, settings)
+        self.settings = settings
+
     def reload(self, history: History) -> None:
-        """Fill an empty history with all that has been written."""
+        """Fill a history again after it has lost a worker."""
         with self.settled():
-            LiveRows(self.db, self.path).restore(history, self.items)
-
-    def write(
-        self,
-        settings: Settings,
-        history: History,
-        batch: Batch,
-        answers: Assignments,
-        roles: pages.Roles,
-        cursor: Cursor | None,
-        chunk: Chunk,
-    ) -> None:
-        """Add the block that `history` has just decided to the open transaction."""
-
-        def pack() -> tuple[tuple[bytes, NDArray[np.int64]], list[Segment]]:
-            return history.reasons(), segments(history)
-
-        # The engine's part holds no GIL, so a second thread does it while this one writes JSON.
-        helped = batch.size > pages.PAGE and history.threads > 1
-        packed = self._helper.submit(pack).result if helped else cache(pack)
-        places = np.zeros(batch.size, pages.PLACE)
-        places["cluster"] = np.where(answers.repeat, -1, answers.cluster)
-        places["position"], places["probability"] = answers.position, answers.probability
-        places["time"], places["stream"] = (
-            batch.numbers[:, 0],
-            [history.streams.get(canonical(key), 0) for key in batch.keys or [0]],
-        )
-        columns = roles.columns(chunk, batch)
-        made = list(pages.paginate(answers, places, columns, lambda: packed()[0], bool(cursor)))
-        with self.transaction():
-            span = self._add_pages(made, cursor, chunk, answers)
-            freed = self._live.write(history, packed()[1], span)
-            self.items += int((places["cluster"] >= 0).sum())
-            if self.items:
-                self._set(settings)
-            if self._prune:
-                # A killed run's answers must still be there to replay, unless they can be redone.
-                self._delete(
-                    freed, "(cursor IS NULL OR (SELECT alone FROM cursors WHERE id = cursor))"
-                )
-
-    def write_refused(self, answers: Assignments, cursor: Cursor, chunk: Chunk) -> None:
-        """Add a file's records that came before the first good one."""
-        places = np.full(len(chunk), -1, pages.PLACE)
-        places["time"] = np.nan
-        none = b"", np.zeros(0, np.int64)
-        with self.transaction():
-            made = pages.paginate(answers, places, [None] * len(pages.ROLES), lambda: none, True)
-            self._add_pages(list(made), cursor, chunk, answers)
-
-    def _mark(self, marks: Marks) -> None:
-        """Add a source's facts to the open transaction."""
-        facts = [(source, *fact) for source, some in marks.items() for fact in some.items()]
-        with self.transaction():
-            self.db.executemany(
-                "DELETE FROM marks WHERE source = ? AND name = ?",
-                [fact[:2] for fact in facts if fact[2] is None],
-            )
-            self.db.executemany(
-                "INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?)",
-                [
-                    sealed(*fact[:2], pages.encode(fact[2]).decode())
-                    for fact in facts
-                    if fact[2] is not None
-                ],
-            )
+            self.residents.reload(history)
 
     def marks(self, source: str) -> dict[str, Any]:
         with self.settled():
@@ -179,101 +132,97 @@ class Store:
                 name: msgspec.json.decode(value) for _, name, value in unsealed(self.path, rows)
             }
 
+    def mark(self, marks: Marks) -> None:
+        """Add marks to the open transaction."""
+        facts = [(source, *fact) for source, some in marks.items() for fact in some.items()]
+        with self.transaction():
+            self.db.executemany(
+                "DELETE FROM marks WHERE source = ? AND name = ?",
+                [(source, name) for source, name, value in facts if value is None],
+            )
+            self.db.executemany(
+                "REPLACE INTO marks VALUES (?, ?, ?, ?)",
+                [sealed(*where, to_json(value)) for *where, value in facts if value is not None],
+            )
+
     def commit(self, marks: Marks | None = None) -> None:
-        """End the open transaction."""
+        """End the open transaction, with these marks in it."""
         if marks:
-            self._mark(marks)
+            self.mark(marks)
         with self.settled():
-            self.db.commit()
+            self._commit_now()
 
     def commit_behind(self) -> None:
-        """Start to commit: the disk works on while the caller does."""
+        """Start to commit on another thread, so that the caller can go on while the disk works."""
         self.settle()
         if self.path == MEMORY:
             self.commit()
         else:
-            self._commit = self._helper.submit(self.db.commit)
+            self._commit = self.helper.submit(self._commit_now)
 
     def settle(self) -> None:
-        """Wait for a commit that was left running."""
-        with reporting(self.path):
-            if self._commit is not None:
+        """Wait for a commit that was left running. If it failed, every later call raises."""
+        if self._commit is not None:
+            with reporting(self.path):
                 self._commit.result()
-                self._commit = None
+            self._commit = None
+
+    def scrub(self) -> bool:
+        """Leave nothing that was erased in any file. False if a reader's snapshot prevents that."""
+        with self.settled():
+            database.vacuum(self.db, self.path)
+            self.totals = self.totals._replace(unclean=0)
+            return self._empty_log(PATIENCE)
 
     def check_cursors(self) -> None:
-        """A cursor that its index has lost would let a file be counted again."""
+        """Check the cursors' index once: a cursor that it lost would let a file count twice."""
         if not self._cursors_checked:
             if self.db.execute("PRAGMA integrity_check(cursors)").fetchall() != [("ok",)]:
                 raise database.damaged(self.path, "an index is wrong")
             self._cursors_checked = True
 
-    def close(self, finished: bool) -> None:
-        """A finished run also prunes the answers that were kept for a replay, and older runs'."""
-        try:
-            if self._prune and finished:
-                edges = [0, *(page for span in sorted(self._live.held) for page in span), 1 << 62]
-                with self.transaction():
-                    gaps = zip(edges[::2], edges[1::2], strict=True)
-                    self._delete([(low + 1, high - 1) for low, high in gaps if high - low > 1], "1")
-                self.commit()
-        finally:
-            self._release()
+    def close(self) -> None:
+        self._release()
+
+    def abandon(self) -> None:
+        """In a forked child, make sure that nothing ever touches the parent's connections.
+
+        Even closing one could roll back the parent's transaction, or delete its lock.
+        """
+        self._release.detach()
+        for db in (self.db, *self._connections):
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(db))
 
     @contextmanager
-    def settled(self) -> Iterator[None]:
-        """For reading `db`, which no other thread is then using."""
+    def settled(self) -> Iterator[sqlite3.Connection]:
+        """The connection, once no other thread is using it."""
         self.settle()
         with reporting(self.path):
-            yield
+            yield self.db
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Add to the open transaction, or open one. Only `commit` ends it."""
-        with self.settled():
-            if not self.db.in_transaction:
-                self.db.execute("BEGIN IMMEDIATE")
-            before = self.items, self._pages, self._pruned
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """Add to the open transaction, or open one. `commit` ends it, and an error undoes it."""
+        with self.settled() as db:
+            if not db.in_transaction:
+                db.execute("BEGIN IMMEDIATE")
+            before = self.totals
             try:
-                yield
-                if (totals := (self.items, self._pages, self._pruned)) != before:
-                    self.db.execute(
-                        "UPDATE totals SET (items, pages, pruned, crc) = (?, ?, ?, ?)",
-                        sealed(*totals),
-                    )
+                yield db
+                if self.totals != before:
+                    database.save_totals(db, self.totals)
             except BaseException:
-                self.db.rollback()
+                db.rollback()
                 raise
 
-    def _set(self, settings: Settings) -> None:
-        if settings != self.settings:
-            text = settings.to_json()
-            self.db.execute("DELETE FROM settings")
-            self.db.execute("INSERT INTO settings VALUES (?, ?)", (text.decode(), checksum(text)))
-            self.settings = settings
+    def _commit_now(self) -> None:
+        self.db.commit()
+        if self.erased:
+            self._empty_log(0)
 
-    def _add_pages(
-        self, made: list[pages.Page], cursor: Cursor | None, chunk: Chunk, answers: Assignments
-    ) -> Span:
-        first, self._pages = self._pages + 1, self._pages + len(made)
-        record = 0
-        if cursor is not None:
-            record = cursor.seen.records
-            cursor.alone &= not self.items or first == cursor.last_page + 1
-            cursor.advance(chunk, answers.errors)
-            cursor.first_page = first if cursor.id is None else cursor.first_page
-            cursor.last_page = self._pages
-            cursor.save(self.db)
-        self.db.executemany(
-            "INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT))",
-            [
-                (first + at, cursor and cursor.id, cursor and record + at * pages.PAGE, *page)
-                for at, page in enumerate(made)
-            ],
-        )
-        return first, self._pages
-
-    def _delete(self, spans: list[Span], condition: str) -> None:
-        query = f"DELETE FROM pages WHERE id BETWEEN ? AND ? AND {condition}"
-        if spans:
-            self._pruned += self.db.executemany(query, spans).rowcount
+    def _empty_log(self, seconds: int) -> bool:
+        """Move the write-ahead log into the file, waiting so long for readers that still use it."""
+        self.db.execute(f"PRAGMA busy_timeout = {1000 * seconds}")
+        self.erased = self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] == 1
+        self.db.execute(f"PRAGMA busy_timeout = {1000 * PATIENCE}")
+        return not self.erased

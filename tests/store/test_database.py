@@ -130,8 +130,8 @@ def test_a_foreign_file_is_refused(content):
 
 
 def test_a_newer_format_is_refused(stored):
-    sql("PRAGMA user_version = 2")
-    assert_refused("format 2 needs a newer l3m-fast")
+    sql("PRAGMA user_version = 3")
+    assert_refused("format 3 needs a newer l3m-fast")
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_a_newer_format_is_refused(stored):
         "UPDATE live SET rows = substr(rows, 2)",
         "UPDATE live SET stream = 5",
         "UPDATE live SET rows = CAST(rows AS TEXT)",
-        "UPDATE live SET last_page = 0",
+        "UPDATE live SET start = 5",
         "UPDATE streams SET key = '\"other\"'",
         "UPDATE settings SET json = replace(json, 'room', 'roam')",
         "DELETE FROM live",

@@ -79,7 +79,8 @@ def _answer_first(core: Core, index: int, link: int, probability: float) -> None
         arrival.link = -1
     elif link >= 0:
         extend_from(block.link_ids, stream.ids, link)
-        arrival.score = _link_score(core, index, link)
+        if stream.base + link >= record.first:  # an older parent may or may not be in memory
+            arrival.score = _link_score(core, index, link)
     if link >= 0:
         arrival.story = stream.clusters[slot].id
     else:

@@ -205,15 +205,16 @@ def _admit(core: Core, arrival: Arrival, numbers: int, vectors: Vectors) -> None
     plan, block, row = core.plan, core.block, arrival.row
     stream = core.streams[arrival.stream]
     serial = stream.base + len(stream.items)
-    stream.kept = max(stream.kept, serial - plan.window)
-    stream.first = max(stream.first, stream.kept)
     name = name_in(block, ID, row)
     content = content_of(core, vectors, row) if name or plan.copies >= 0 else 0
     identity = identity_of(plan, block, row, name, content)
-    repeated = latest(stream.identities, identity, _known_from(block, stream))
+    known = stream.kept_before if block.recalls else max(stream.first, serial - plan.window)
+    repeated = latest(stream.identities, identity, known)
     if repeated >= 0:
         arrival.state, arrival.item = REPEAT, repeated - stream.base
         return
+    stream.kept = max(stream.kept, serial - plan.window)  # a repeat does not move the window
+    stream.first = max(stream.first, stream.kept)
     time = float_of(load_word(numbers))
     if time == time and not block.trial:
         tick(plan, stream, time)

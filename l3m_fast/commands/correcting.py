@@ -1,0 +1,33 @@
+"""What the commands that change a state have in common."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from l3m_fast.commands.options import state_option
+
+if TYPE_CHECKING:
+    from l3m_fast import Clusterer
+
+changed_state = state_option("The state file to change. Nothing else may be writing it.", True)
+key_option = click.option(
+    "--key", metavar="VALUE", help="The stream, if the state is split by a key."
+)
+
+
+@contextmanager
+def correcting(state: str) -> Iterator["Clusterer"]:
+    """An existing state's clusterer, without its encoder. An unknown name becomes a message."""
+    from l3m_fast import Clusterer
+    from l3m_fast.history.stages import unloaded
+
+    if not os.path.exists(state):
+        raise click.ClickException(f"{state}: there is no such state file")
+    with Clusterer(state=state, embed=unloaded) as clusterer:
+        try:
+            yield clusterer
+        except KeyError as error:
+            raise click.ClickException(f"{state}: {error.args[0]}") from None

@@ -1,0 +1,116 @@
+"""Erase the items that have left the window, a sweep of all pages at a time."""
+
+from collections import defaultdict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from l3m_fast.history.history import History
+from l3m_fast.history.reasons import without_terms
+from l3m_fast.records import Id
+from l3m_fast.store import derived, pages
+from l3m_fast.store.changes import AUTO, EDIT, Ints
+from l3m_fast.store.database import LISTED, stored_streams, to_json
+from l3m_fast.store.lookup import Lookup
+from l3m_fast.store.pages import ERROR, NO_LINK, REPEAT, SEE_ROW, Page, Places
+from l3m_fast.store.writer import Store
+
+_GROWTH = 0.25
+"""A sweep is due when the state has grown by this share, which keeps its cost per item constant."""
+
+_FINISHED = "(cursor IS NULL OR (SELECT alone FROM cursors WHERE cursors.id = cursor))"
+"""The pages that a killed run would not need in order to give its answers again."""
+
+
+class Pruner:
+    def __init__(self, store: Store) -> None:
+        self._store, self._due = store, 0.0
+
+    def sweep_if_due(self, history: History) -> None:
+        if self._store.totals.items > self._due:
+            self.sweep(history, _FINISHED)
+
+    def sweep(self, history: History, where: str = "1") -> None:
+        """Prune the pages that meet a condition, in the open transaction."""
+        store = self._store
+        with store.transaction() as db:
+            streams = {stream.id: stream for stream in stored_streams(db, store.path, "kept > 0")}
+            kept = np.zeros(max(streams, default=0) + 2, np.int64)
+            kept[list(streams)] = [stream.kept for stream in streams.values()]
+            sweep = _Sweep(store, kept)
+            for page_ids, places in pages.scan(db, store.path, where):
+                sweep.prune(page_ids, places)
+            for id, addresses in sweep.addresses.items():
+                key = store.residents.fetch(history, streams[id].key).key
+                store.residents.repack(history, key, history.forget(key, [], addresses).tolist())
+                store.residents.evict_idle(history)
+            if sweep.changed:
+                sweep.finish()
+        totals = store.totals
+        self._due = totals.items + _GROWTH * (totals.items - totals.pruned)
+
+
+class _Sweep:
+    """`kept` is each stream's oldest position to keep, and ends in a 0 for all later streams."""
+
+    def __init__(self, store: Store, kept: Ints) -> None:
+        self._store, self._kept = store, kept
+        self.changed: list[int] = []
+        self.addresses: dict[int, list[Id]] = defaultdict(list)
+        """For each stream that lost items, those of their ids that were cut out of links."""
+        self._deleted: list[int] = []
+        self._pruned = 0
+        self._amended = set(store.db.execute("SELECT stream, position FROM amended"))
+
+    def prune(self, page_ids: Ints, places: Places) -> None:
+        kept = self._kept.take(places["stream"], mode="clip")
+        errors = places["kind"] == ERROR
+        dead = (places["position"] < kept) & ~errors
+        dead |= errors & ~np.isin(
+            page_ids, page_ids[~dead & ~errors]
+        )  # with their page's last item
+        orphans = ~dead & (places["link"] >= 0) & (places["link"] < kept)
+        items = places[dead & ~errors & (places["kind"] != REPEAT)]
+        self._pruned += len(items)
+        for stream in np.unique(items["stream"]).tolist():
+            self.addresses.setdefault(stream, [])
+        if self._amended:
+            gone = self._amended.intersection(items[["stream", "position"]].tolist())
+            self._store.db.executemany(
+                "DELETE FROM amended WHERE (stream, position) = (?, ?)", gone
+            )
+        for id in np.unique(page_ids[dead | orphans]).tolist():
+            own = slice(*page_ids.searchsorted([id, id + 1]))
+            self.changed.append(id)
+            if dead[own].all():
+                self._deleted.append(id)
+            else:
+                page = pages.load(self._store.db, self._store.path, id)
+                pages.save(self._store.db, [self._without(page, dead[own], orphans[own])])
+
+    def _without(self, page: Page, dead: NDArray[np.bool_], orphans: NDArray[np.bool_]) -> Page:
+        """A page without its dead rows, and without what the `orphans` say of their dead links.
+
+        A link's id is part of the orphan's own answer, so it is cut out only if it is an address.
+        """
+        places, rows, reasons = page.places.copy(), {}, {}
+        for index in np.flatnonzero(orphans).tolist():
+            slot, row = int(places["row"][index]), page.row(index)
+            reasons[slot] = without_terms(page.reason(index))
+            if isinstance(row.link, str) and "/" in row.link:
+                self.addresses[int(places["stream"][index])].append(row.link)
+                rows[slot] = row._replace(link=None)
+            places["link"][index] = NO_LINK if rows.get(slot, row).link is None else SEE_ROW
+        return page.rewritten(places[~dead], rows, reasons)
+
+    def finish(self) -> None:
+        store, db, deleted = self._store, self._store.db, to_json(self._deleted)
+        db.execute(f"DELETE FROM pages WHERE id IN {LISTED}", (deleted,))
+        derived.pages_changed(db, store.path, self.changed)
+        db.execute(
+            f"DELETE FROM changes WHERE kind IN (?, ?) AND page IN {LISTED}", (AUTO, EDIT, deleted)
+        )
+        db.execute("DELETE FROM lookup")
+        pruned = store.totals.pruned + self._pruned
+        store.totals = store.totals._replace(pruned=pruned, indexed=0, unclean=1)
+        store.lookup, store.erased = Lookup(db, store.path, store.totals), True

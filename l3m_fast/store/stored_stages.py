@@ -1,0 +1,116 @@
+"""A clusterer's stages when it has a state: all that they do goes into the open transaction."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from l3m_fast.history.reading import EncoderLike
+from l3m_fast.history.stages import Spread, Stages
+from l3m_fast.model import Model
+from l3m_fast.model.settings import Settings
+from l3m_fast.model.window import Window
+from l3m_fast.records import Batch, Id
+from l3m_fast.results import Assignments, canonical
+from l3m_fast.store import pages
+from l3m_fast.store.corrections import Corrections
+from l3m_fast.store.pruning import Pruner
+from l3m_fast.store.recall import Recall
+from l3m_fast.store.reconfiguring import store_settings
+from l3m_fast.store.recording import Source, record_block, record_refusals
+from l3m_fast.store.writer import Store
+
+
+class StoredStages(Stages):
+    kept_roles = pages.ROLES
+
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        embed: EncoderLike | None,
+        threads: int,
+        spread: Spread | None = None,
+    ) -> None:
+        self.store, self._pruner = store, Pruner(store)
+        super().__init__(settings, embed, threads, spread)
+        self._check_window(self)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.store.totals.items
+
+    def add(self, batch: Batch | Assignments, source: Source | None = None) -> Assignments:
+        store = self.store
+        if isinstance(batch, Assignments):
+            if source is not None:
+                record_refusals(store, batch, source)
+            return batch
+        recall = self._recall(batch)
+        answers = recall.answer()
+        if batch.size:
+            record_block(store, self.history, batch, answers, recall, source)
+            with store.transaction():
+                if store.totals.items:
+                    store.keep(self.learned_settings())
+                if store.prune:
+                    self._pruner.sweep_if_due(self.history)
+        store.residents.evict_idle(self.history)
+        return answers
+
+    def try_one(self, batch: Batch) -> Assignments:
+        answers = self._recall(batch).answer(trial=True)
+        self.store.residents.evict_idle(self.history)
+        return answers
+
+    def finish(self) -> None:
+        """Prune all that has left the window, also what was kept in case this run was killed."""
+        if self.store.prune and self.model is not None:
+            self._pruner.sweep(self.history)
+            self.store.commit()
+            self.store.scrub()
+
+    def stories(self, key: Id | None, clusters: Sequence[int]) -> list[int]:
+        with self.store.settled():
+            return Corrections(self.store, self.history, key).stories(clusters)
+
+    def merge(self, key: Id | None, stories: Sequence[int]) -> int:
+        with self.store.transaction():
+            return Corrections(self.store, self.history, key).merge(stories)
+
+    def move(self, key: Id | None, ids: Sequence[Id], to: int | None) -> int:
+        with self.store.transaction():
+            return Corrections(self.store, self.history, key).move(ids, to)
+
+    def forget(self, key: Id | None, ids: Sequence[Id]) -> None:
+        with self.store.transaction():
+            Corrections(self.store, self.history, key).forget(ids)
+
+    def hand_over(self, successor: Stages) -> "StoredStages":
+        self._check_window(successor)
+        store_settings(self.store, self, successor)
+        encoder = successor.reader.encoder if successor.model else None
+        stages = StoredStages(self.store, successor.settings, encoder, self._threads, self._spread)
+        self.store.residents.clear()
+        return stages
+
+    def _start(self, settled: Model) -> None:
+        super()._start(settled)
+        # What a pruned state still holds depends on when it was last swept, which no answer may.
+        self.history.keep_for_state(recall=not self.store.prune)
+
+    def _check_window(self, stages: Stages) -> None:
+        if self.store.prune and stages.settings.window_of(stages.asked) == Window():
+            raise ValueError("pruning needs a window, such as 50000 or 7d")
+
+    def _recall(self, batch: Batch) -> Recall:
+        """Bring the batch's keys into memory, and look for its ids among the older items."""
+        keys, fetch = batch.keys or [None], self.store.residents.fetch
+        ranks = {key: rank for rank, key in enumerate(dict.fromkeys(keys))}
+        with self.store.settled():
+            streams = [fetch(self.history, canonical(key)) for key in ranks]
+        rows = np.broadcast_to(np.fromiter(map(ranks.__getitem__, keys), np.int64), batch.size)
+        ids, kept = np.array([(stream.id, stream.kept) for stream in streams]).T
+        recall = Recall(self.store, self.history, batch, ids[rows])
+        if not self.store.prune and kept.any():
+            recall.search(kept[rows])
+        return recall
