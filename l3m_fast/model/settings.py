@@ -103,10 +103,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         return self.embed or (self.model.embed if self.model else None)
 
     def adjusted(self, model: Model) -> Model:
-        """The model under `sample` and `granularity`."""
+        """The model under `sample`, `granularity` and `window`."""
         changes: dict[str, Any] = {"rule": "sample"} if self.sample else {}
         if self.granularity:
             changes["granularity"] = model.granularity + self.granularity
+        if self.window is not None and model.horizon:  # any window, even "all", replaces it
+            changes["horizon"] = None
         return model.replace(**changes) if changes else model
 
     def pinned(self, digest: str | None) -> "Settings":
