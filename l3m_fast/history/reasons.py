@@ -7,6 +7,8 @@ import msgspec
 import numpy as np
 
 from l3m_fast.engine.codec.reasons import (
+    MergeReason,
+    Outright,
     Reason,
     reason_links,
     split_reasons,
@@ -15,10 +17,20 @@ from l3m_fast.engine.codec.reasons import (
 )
 from l3m_fast.engine.pipeline import new_core
 from l3m_fast.engine.text.spelling import find_words
+from l3m_fast.engine.text.terms import NUMBER
+from l3m_fast.history.planning import merge_input_names
 from l3m_fast.history.wiring import Wiring
 from l3m_fast.model import Model, kinds
 
-__all__ = ["Reason", "ReasonCodec", "Share", "reason_links", "split_reasons", "without_terms"]
+__all__ = [
+    "Outright",
+    "Reason",
+    "ReasonCodec",
+    "Share",
+    "reason_links",
+    "split_reasons",
+    "without_terms",
+]
 
 
 class Share(NamedTuple):
@@ -40,10 +52,8 @@ class ReasonCodec:
         places = Wiring(self._core.plan, model.signals, False).places
         wired = sorted(zip(places, model.signals, strict=True), key=lambda pair: pair[0])
         self._names = [describe(signal) for _, signal in wired if signal.link]
-
-    def split(self, data: bytes) -> list[bytes]:
-        """A page's reasons, one for each of its items."""
-        return list(split_reasons(data, len(self._names)))
+        self.by_mass = model.rule == "sample" or (model.rule == "mass" and model.gamma > 0)
+        """The options' scores are shares of the mass."""
 
     def unpack(self, reason: bytes) -> Reason:
         return unpack_reason(reason, len(self._names))
@@ -58,6 +68,19 @@ class ReasonCodec:
         ]
         return [*shares, Share("constant", None, self.model.bias)]
 
+    def merge_inputs(self, merge: MergeReason) -> dict[str, float]:
+        """What the merge scorer saw. A signal's input is named as "text.cosine"."""
+        signals = {str(at): f"{describe(s)}." for at, s in enumerate(self.model.signals, 1)}
+        parts = (name.rpartition(".") for name in merge_input_names(self.model.signals))
+        names = (signals.get(number, "") + name for number, _, name in parts)
+        return dict(zip(names, merge.inputs, strict=True))
+
+    def new_cluster_score(self, reason: Reason) -> float:
+        """What starting a cluster scored, on the scale of the reason's options."""
+        if self.by_mass:
+            return 1 - sum(score for _, _, score in reason.options)
+        return self.model.granularity
+
     def terms(self, reason: Reason, text: str) -> list[tuple[str, float]]:
         """The shared terms, spelled as in `text`, which is the item's own."""
         units = {signal.terms for signal in self.model.signals if isinstance(signal, kinds.Bag)}
@@ -68,7 +91,9 @@ class ReasonCodec:
         data = f"{normalize('NFKC', text)} ".encode()
         find_words(self._core, data)
         found = self._core.scratch[0].ends.view().reshape(-1, 3).tolist()
-        return {key: data[start:stop].decode().lower() for key, start, stop in found}
+        words = {key: data[start:stop].decode().lower() for key, start, stop in found}
+        # Tokeniser 2 marks the key of a word that has a digit.
+        return {key | NUMBER: word for key, word in words.items()} | words
 
 
 def _letters(key: int) -> str:

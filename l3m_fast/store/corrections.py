@@ -13,10 +13,11 @@ from l3m_fast.history.history import History
 from l3m_fast.history.reasons import without_terms
 from l3m_fast.records import Id
 from l3m_fast.results import canonical
-from l3m_fast.store import changes, derived, pages
+from l3m_fast.store import changes, pages
 from l3m_fast.store.changes import FORGET, MERGE, MOVE, Change
 from l3m_fast.store.database import stored_streams
 from l3m_fast.store.pages import ERROR, FORGOTTEN, ITEM, NO_LINK, SEE_ROW, Page, Places, Row
+from l3m_fast.store.query.indexing import pages_changed
 from l3m_fast.store.writer import Store
 
 
@@ -68,7 +69,7 @@ class Corrections:
         ids = [*ids, *positions[places["name"] == 0].tolist()]
         repacked = self._loaded().forget(key, positions.tolist(), ids)
         store.residents.repack(self._history, key, repacked.tolist())
-        derived.pages_changed(db, store.path, self._erase(places, ids))
+        pages_changed(db, store.path, self._erase(places, ids))
 
     def _loaded(self) -> History:
         self._store.residents.evict_idle(self._history)

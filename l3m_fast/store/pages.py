@@ -72,25 +72,6 @@ class Row(NamedTuple):
     error: str | None = None
 
 
-class Item(NamedTuple):
-    """A stored item with its answer, as a reader gives it."""
-
-    id: Id
-    cluster: int
-    new: bool
-    link: Id | None
-    probability: float
-    key: Id | None
-    position: int
-    time: float | None
-    """Seconds since 1970, in UTC."""
-    title: str | None
-    text: str | None
-    author: str | None
-    source: str | None
-    url: str | None
-
-
 @dataclass
 class Page:
     """A row of the table `pages`. An `index` counts in `places`, which lacks the pruned rows."""

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 from l3m_fast.history.history import History
 from l3m_fast.history.reasons import without_terms
 from l3m_fast.records import Id
-from l3m_fast.store import derived, pages
+from l3m_fast.store import pages
 from l3m_fast.store.changes import AUTO, EDIT, Ints
 from l3m_fast.store.database import LISTED, stored_streams, to_json
 from l3m_fast.store.lookup import Lookup
 from l3m_fast.store.pages import ERROR, NO_LINK, REPEAT, SEE_ROW, Page, Places
+from l3m_fast.store.query.indexing import pages_changed
 from l3m_fast.store.writer import Store
 
 _GROWTH = 0.25
@@ -106,7 +107,7 @@ class _Sweep:
     def finish(self) -> None:
         store, db, deleted = self._store, self._store.db, to_json(self._deleted)
         db.execute(f"DELETE FROM pages WHERE id IN {LISTED}", (deleted,))
-        derived.pages_changed(db, store.path, self.changed)
+        pages_changed(db, store.path, self.changed)
         db.execute(
             f"DELETE FROM changes WHERE kind IN (?, ?) AND page IN {LISTED}", (AUTO, EDIT, deleted)
         )

@@ -3,7 +3,8 @@
 import sqlite3
 from pathlib import Path
 
-from l3m_fast.store import database, derived, pages
+from l3m_fast.store import database, pages
+from l3m_fast.store.query import indexing
 
 
 def create_tables(db: sqlite3.Connection) -> None:
@@ -13,4 +14,4 @@ def create_tables(db: sqlite3.Connection) -> None:
     db.execute(f"PRAGMA user_version = {database.FORMAT}")
     database.run_script(db, script.format(columns=pages.column_sql()))
     db.execute("INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?)", database.sealed(*database.Totals()))
-    derived.create(db)
+    indexing.create(db)

@@ -68,6 +68,8 @@ class StoredStages(Stages):
             self._pruner.sweep(self.history)
             self.store.commit()
             self.store.scrub()
+        with self.store.settled():
+            self.store.upkeep.at_close()
 
     def stories(self, key: Id | None, clusters: Sequence[int]) -> list[int]:
         with self.store.settled():

@@ -29,6 +29,7 @@ from l3m_fast.store.live_segments import Residents
 from l3m_fast.store.lock import WriterLock
 from l3m_fast.store.lookup import Lookup
 from l3m_fast.store.migration import migrate
+from l3m_fast.store.query.upkeep import Upkeep
 from l3m_fast.store.schema import create_tables
 
 Marks = Mapping[str, Mapping[str, Any]]
@@ -106,6 +107,7 @@ class Store:
             (last,) = self.db.execute("SELECT max(id) FROM settings").fetchone()
             self.settings_id: int = last or 1
             self.lookup = Lookup(self.db, self.path, self.totals)
+            self.upkeep = Upkeep(self.db, self.path, self.totals.items)
             if history is not None:
                 self.residents.open(history, self.totals.items)
         with self.transaction():
@@ -219,6 +221,7 @@ class Store:
         self.db.commit()
         if self.erased:
             self._empty_log(0)
+        self.upkeep.after_commit(self.totals.items)
 
     def _empty_log(self, seconds: int) -> bool:
         """Move the write-ahead log into the file, waiting so long for readers that still use it."""

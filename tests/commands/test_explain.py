@@ -49,3 +49,21 @@ def test_under_the_join_rule_it_says_which_score_decides(tmp_path):
         CliRunner().invoke(main, ["explain", "--state", state, "1", "--json"]).stdout
     )
     assert {term for term, _ in terms["terms"]} == {"storm", "closes", "harbour", "bridge"}
+
+
+def test_it_tells_of_edits_moves_and_merges_and_keeps_the_old_model(tmp_path):
+    state, headline = str(tmp_path / "feed.db"), "ferry runs aground off the point in fog"
+    with Clusterer(Model.threshold(0.3), state=state) as feed:
+        feed.add_many([{"id": "a", "text": headline}, "bakery wins", "choir tours", "choir tours!"])
+        feed.add({"id": "a", "text": f"{headline} today"})
+        feed.move(["a"], to=1)
+        feed.merge(1, 2)
+        before = feed.stored.explain("a")
+        feed.reconfigure(model="news")
+        assert feed.stored.explain("a") == before
+    assert [event.kind for event in before.events] == ["edit", "move", "merge"]
+    shown = CliRunner().invoke(main, ["explain", "--state", state, "a"]).stdout
+    assert f"It is an edit, and replaced: a  {headline}\n" in shown
+    assert "It was moved by hand from story 0 to story 1 on 2" in shown
+    assert "Story 2 was merged by hand into story 1 on 2" in shown
+    assert "best rule" in shown

@@ -1,12 +1,13 @@
 """The reasons for a decision as bytes: their layout, the kernels that write it, and its reader.
 
-State files hold these bytes. A reason has the four parts below, in that order, with no padding.
+State files hold these bytes. A reason has the parts below, in that order, with no padding.
 """
 
 import math
 from collections.abc import Iterator
+from io import BytesIO
 from struct import Struct
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,28 +17,45 @@ from l3m_fast.engine.plan import GRAMS, LONG, TABLE, WORDS, Plan
 from l3m_fast.engine.runtime.hashing import extend, start_of
 from l3m_fast.engine.runtime.jit import Ints, entry, kernel
 from l3m_fast.engine.scan.score import focus_on, is_placed, refocus, score, weight_at
-from l3m_fast.engine.state.block import COPY, Arrival, Core
+from l3m_fast.engine.state.block import COPY, Core
 from l3m_fast.engine.state.stream import UNIT, Stream
 
-_HEAD = Struct("<??BB")  # joined as a copy, has a link, the number of options, and of terms
+_HEAD = Struct("<4B")  # see `_OUTRIGHT`; which parts follow; the number of options; of terms
+_HAS_LINK, _HAS_MERGE = 1, 2
 _LINK = "<q{}f"  # the link's position, then each link signal's value and its share of the score
+_MERGE = Struct("<4qdq")  # two clusters, their sizes, the merge scorer's score, a count of inputs
+_INPUT = Struct("<f")  # so many of these follow a merge
 _OPTION = Struct("<qqd")  # a cluster, the position of the best link into it, and its score
 _TERM = Struct("<qf")  # the key of a term shared with the link, and its part of their cosine
 _MOST_OPTIONS, _MOST_TERMS = 4, 10
+
+Outright = Literal["copy", "reply", "edit"]
+_OUTRIGHT: tuple[Outright | None, ...] = (None, "copy", "reply", "edit")
+"""By the first byte: an item was scored, or else it is 1 + `Arrival.outright`."""
+
+
+class MergeReason(NamedTuple):
+    """Two clusters that were merged as an item arrived, the smaller first."""
+
+    clusters: tuple[int, int]
+    sizes: tuple[int, int]
+    score: float
+    inputs: list[float]
 
 
 class Reason(NamedTuple):
     """One reason, unpacked. Items are given by position, and terms by key."""
 
-    copy: bool
+    outright: Outright | None
     link: int | None
     figures: list[tuple[float, float]]
+    merge: MergeReason | None
     options: list[tuple[int, int, float]]
     terms: list[tuple[int, float]]
 
 
 def split_reasons(data: bytes, signals: int) -> Iterator[bytes]:
-    """Cut packed reasons apart. `signals` is the number of their model's link signals."""
+    """Cut apart reasons of format 1, which hold no merge and were stored without their sizes."""
     link_size, start = Struct(_LINK.format(2 * signals)).size, 0
     while start < len(data):
         _, linked, options, terms = _HEAD.unpack_from(data, start)
@@ -47,24 +65,30 @@ def split_reasons(data: bytes, signals: int) -> Iterator[bytes]:
 
 
 def unpack_reason(data: bytes, signals: int) -> Reason:
-    copy, linked, options, _ = _HEAD.unpack_from(data)
+    """`signals` is the number of link signals of the model that gave the reason."""
+    read = BytesIO(data).read
+    outright, parts, options, terms = _HEAD.unpack(read(_HEAD.size))
     link = Struct(_LINK.format(2 * signals))
-    position, *figures = link.unpack_from(data, _HEAD.size) if linked else (None,)
-    start = _HEAD.size + linked * link.size
-    middle = start + options * _OPTION.size
+    position, *figures = link.unpack(read(link.size)) if parts & _HAS_LINK else (None,)
+    merge = None
+    if parts & _HAS_MERGE:
+        small, large, few, many, score, count = _MERGE.unpack(read(_MERGE.size))
+        inputs = [value for (value,) in _INPUT.iter_unpack(read(count * _INPUT.size))]
+        merge = MergeReason((small, large), (few, many), score, inputs)
     return Reason(
-        copy,
+        _OUTRIGHT[outright],
         position,
         list(zip(figures[::2], figures[1::2], strict=True)),
-        list(_OPTION.iter_unpack(data[start:middle])),
-        list(_TERM.iter_unpack(data[middle:])),
+        merge,
+        list(_OPTION.iter_unpack(read(options * _OPTION.size))),
+        list(_TERM.iter_unpack(read(terms * _TERM.size))),
     )
 
 
 def reason_links(data: bytes, ends: NDArray[np.int64]) -> NDArray[np.int64]:
     """The position of each packed reason's link, taken or refused; -1 if it has none."""
     starts, links = np.append(0, ends)[:-1], np.full(len(ends), -1)
-    linked = np.frombuffer(data, np.uint8)[starts + 1] != 0
+    linked = np.frombuffer(data, np.uint8)[starts + 1] & _HAS_LINK != 0
     if linked.any():
         word_at = np.ndarray(len(data) - 7, "<i8", data, strides=1)
         links[linked] = word_at[starts[linked] + _HEAD.size]
@@ -108,6 +132,27 @@ def _put_link(core: Core, stream: Stream, i: int, j: int) -> None:
             _put_float32(core, value)
             _put_float32(core, share)
     work.pairs.items.stretch(0)
+
+
+@kernel
+def _put_merge(core: Core, index: int) -> bool:
+    """Write the merge that an arrival caused, which is its best comparison, if it has any."""
+    notes, low, high = core.block.comparisons, 0, len(core.block.comparisons)
+    while low < high:  # they are in order of arrival
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if notes[middle].arrival < index else (low, middle)
+    best = low
+    while high < len(notes) and notes[high].arrival == index:
+        best, high = high if notes[high].score > notes[best].score else best, high + 1
+    if high == low:
+        return False
+    note, inputs = notes[best], core.plan.merger.inputs
+    for word in (note.small, note.large, note.small_size, note.large_size):
+        put(core.parcel, word)
+    put_float(core.parcel, note.score)
+    put(core.parcel, inputs)
+    extend(core.parcel.data, core.block.compared.address(best * inputs), 4 * inputs)
+    return True
 
 
 @kernel
@@ -166,18 +211,20 @@ def _put_options(core: Core, stream: Stream, start: int, stop: int) -> int:
 
 
 @kernel
-def _put_reason(core: Core, arrival: Arrival, channel: int, start: int, stop: int) -> None:
+def _put_reason(core: Core, index: int, channel: int, start: int, stop: int) -> None:
     """An item that starts a cluster is explained by its link into the nearest one."""
-    stream, data, options = core.streams[arrival.stream], core.parcel.data, core.block.options
+    arrival, data, options = core.block.arrivals[index], core.parcel.data, core.block.options
+    stream = core.streams[arrival.stream]
     link, top, head = arrival.link, -math.inf, len(data)
     for at in range(start, stop if link < 0 else start):
         if options[at].score > top:
             link, top = options[at].item, options[at].score
     data.resize(head + 4)
-    data[head] = np.uint8(arrival.state == COPY)
+    data[head] = np.uint8(1 + arrival.outright if arrival.state == COPY else 0)
     if link >= 0:
-        data[head + 1] = np.uint8(1)
         _put_link(core, stream, arrival.item, link)
+    merged = _put_merge(core, index)
+    data[head + 1] = np.uint8(_HAS_LINK * (link >= 0) | _HAS_MERGE * merged)
     options_kept = _put_options(core, stream, start, stop)
     data[head + 2] = np.uint8(options_kept)
     if link >= 0 and channel >= 0:
@@ -201,7 +248,7 @@ def _put_reasons(core: Core, order: Ints) -> None:
     channel = _spelled_channel(core.plan)
     for at in range(len(order)):
         index = order[at]
-        _put_reason(core, block.arrivals[index], channel, starts[index], starts[index + 1])
+        _put_reason(core, index, channel, starts[index], starts[index + 1])
         core.scratch[0].sums.append(len(core.parcel.data))
 
 

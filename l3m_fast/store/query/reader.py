@@ -1,63 +1,45 @@
-"""Questions to a state file, which another process may be writing."""
+"""`StateReader`: the queries to a state file, which another process may be writing."""
 
+import operator
 import os
+import re
 import sqlite3
 import threading
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import cached_property
-from itertools import islice
-from typing import Any, Literal, NamedTuple, Self
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from typing import Any, Literal, Self
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from l3m_fast.history.reasons import ReasonCodec
-from l3m_fast.model import Model
 from l3m_fast.model.settings import Settings
 from l3m_fast.results import Id
-from l3m_fast.store import database
-from l3m_fast.store.database import StateError, reporting, stored_settings, stored_totals, verify
-from l3m_fast.store.pages import PLACE, Item, encode
-from l3m_fast.store.query.explanations import Candidate, Explanation
-from l3m_fast.store.query.index import Index, largest
-from l3m_fast.store.query.words import key_terms, word_counts
+from l3m_fast.store import changes, database
+from l3m_fast.store.database import LISTED, reporting, stored_settings, stored_totals
+from l3m_fast.store.opening import open_for_reading
+from l3m_fast.store.query import periods
+from l3m_fast.store.query.answers import Activity, Cluster, Correction, Doubt, Item, Totals
+from l3m_fast.store.query.bodies import load_items
+from l3m_fast.store.query.describing import Describer
+from l3m_fast.store.query.explanations import Explanation
+from l3m_fast.store.query.full_text import Matches
+from l3m_fast.store.query.indexing import sql_value
+from l3m_fast.store.query.periods import Period, Since
+from l3m_fast.store.query.ranking import Ranking, story_filters
+from l3m_fast.store.query.review import Review
+from l3m_fast.store.query.upkeep import Follower
 
-_SAMPLE = 24
-"""Members whose words stand for a cluster's."""
-_TERMS = 6
-_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
-
-
-class Cluster(NamedTuple):
-    """Counts and times are of the stored members: under pruning, the recent ones."""
-
-    id: int
-    key: Id | None
-    size: int
-    start: float | None
-    """The earliest time of a member, in seconds since 1970."""
-    end: float | None
-    terms: list[str]
-    """Words that many members have, and few other items."""
-    example: Item
-    """The member that has most of those words."""
-
-
-class Totals(NamedTuple):
-    items: int
-    clusters: int
-    streams: int
-    pruned: int
-    """Items that were answered, and are no longer stored."""
+# The derived tables can be made again, so their commits need not wait for the disk.
+_PRAGMAS = "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384"
+_MEMBERS = "FROM entries WHERE story = ? AND stream = ?"
+_LARGEST = (1 << 62) - 1
 
 
 class StateReader:
     """Reads a state file. Each call sees all that was committed before it; threads may share one.
 
-    An unknown cluster, item or key raises KeyError.
+    A story can be named by any id that leads to it. An unknown story, item or key raises KeyError.
+    docs/queries.md describes the queries.
     """
 
     def __init__(
@@ -70,18 +52,15 @@ class StateReader:
         self._lock: AbstractContextManager[Any]
         with ExitStack() as stack, reporting(self.path):
             self._db, self._lock = _shared or (
-                database.connect(self.path, False),
+                stack.enter_context(closing(open_for_reading(self.path))),
                 threading.RLock(),
             )
             if not _shared:
-                stack.callback(self._db.close)
-                self._db.execute("PRAGMA query_only = ON")
-                if database.is_blank(self._db, self.path):
-                    raise StateError(f"{self.path}: the state file is empty")
+                self._db.executescript(_PRAGMAS)
             self._owned = stack.pop_all()
-        self._index = Index(0)
-        self._keys: dict[Id | None, int] = {}
-        self._background: tuple[int, Counter[str], int] = 0, Counter(), 0
+        self._follower = Follower(self._db, self.path)
+        self._describer = Describer(self._db, self.path)
+        self._inside = False
 
     def close(self) -> None:
         with self._lock:
@@ -93,195 +72,264 @@ class StateReader:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
+    def catch_up(self) -> None:
+        """Index the new items now, so that the next query does not have to."""
+        with self.snapshot():
+            pass
+
+    def snapshot(self) -> AbstractContextManager[None]:
         """Calls inside this block all see one moment of the state."""
+        return self._reading(words=True)
+
+    @contextmanager
+    def _reading(self, words: bool = False) -> Iterator[None]:
+        """Catch up, with `words` for searching too, and hold a read transaction."""
         with self._lock, reporting(self.path), ExitStack() as stack:
-            if not self._db.in_transaction:
-                self._db.execute("BEGIN")
-                stack.callback(self._db.rollback)
-                self._entered, _, pruned = stored_totals(self._db, self.path)
-                if pruned != self._index.pruned:
-                    self._index = Index(pruned)
-                if self._entered:
-                    self._index.catch_up(self._db, self.path)
-                    database.stored_keys(self._db, self.path, self._keys)
+            while not self._inside:
+                self._follower.catch_up(words)
+                if not self._db.in_transaction:
+                    self._db.execute("BEGIN")
+                    stack.callback(self._db.rollback)
+                if not words or self._follower.indexer.words.is_whole():
+                    self._inside = True
+                    stack.callback(setattr, self, "_inside", False)
+                else:  # another connection has just added entries, or erased a shard
+                    stack.close()
             yield
 
     def settings(self) -> Settings:
-        with self.snapshot():
+        with self._lock, reporting(self.path):
             return stored_settings(self._db, self.path)
 
     def totals(self) -> Totals:
-        with self.snapshot():
-            items = len(self._index.places)
-            return Totals(items, len(self._index.codes), len(self._keys), self._entered - items)
+        with self._reading():
+            db = self._db
+            [(items, stories, cursor)] = db.execute("SELECT items, stories, cursor FROM progress")
+            [(streams,)] = db.execute("SELECT count(*) FROM streams")
+            times = "SELECT time AS t FROM entries WHERE time NOT NULL"
+            span = periods.usual_span(db, times, (), items) or (None, None)
+            pruned = stored_totals(db, self.path).pruned
+            return Totals(items, stories, streams, pruned, cursor, periods.clock(db, None), *span)
+
+    def keys(self, limit: int = 100) -> list[Id]:
+        """The values of the key, the last to have had an item first."""
+        with self._reading():
+            query = "SELECT key FROM spellings WHERE key NOT NULL ORDER BY last DESC LIMIT ?"
+            return [key for (key,) in self._db.execute(query, (_paging(limit, 0)[0],))]
 
     def clusters(
         self,
-        order: Literal["size", "recent"] = "size",
+        order: Literal["size", "recent", "growth"] = "size",
         limit: int | None = 100,
         offset: int = 0,
         key: Id | None = None,
+        *,
+        search: str | None = None,
+        since: Since | None = None,
+        min_size: int | None = None,
+        min_sources: int | None = None,
+        changed_after: int | None = None,
     ) -> list[Cluster]:
-        """A page of clusters, the largest or the latest to grow first; of all keys, or one."""
-        if order not in ("size", "recent"):
-            raise ValueError(f"order must be 'size' or 'recent', not {order!r}")
-        with self.snapshot():
-            index = self._index
-            groups = slice(0, None) if key is None else index.groups_of(self._stream(key))
-            values = np.diff(index.starts) if order == "size" else index.order[index.starts[1:] - 1]
-            return self._describe(groups.start + largest(values[groups], offset, limit))
+        """A page of the stories that pass every filter given, of all keys or of one.
+
+        With `changed_after` they come in the order of their cursors, and emptied ones come too.
+        """
+        if order not in ("size", "recent", "growth"):
+            raise ValueError(f"order must be 'size', 'recent' or 'growth', not {order!r}")
+        limit, offset = _paging(limit, offset)
+        with self._reading(words=bool(search)):
+            db, stream = self._db, None if key is None else self._stream(key)
+            filters = story_filters(
+                stream,
+                _count("min_size", min_size or 0),
+                _count("min_sources", min_sources or 0),
+                None if changed_after is None else _count("changed_after", changed_after),
+            )
+            period = None if since is None else Period.since(db, stream, since)
+            if matches := self._matches(search):
+                matches.read()
+            ranking = Ranking(db, filters, matches, period)
+            if changed_after is not None:
+                refs = ranking.page("cursor", offset, offset + limit)
+            elif order == "growth":
+                period = period or Period.recent(db, stream)
+                refs = ranking.by_growth(period, offset, offset + limit)
+            else:
+                refs = ranking.page(order, offset, offset + limit)
+            describe = self._describer.cluster
+            return [
+                describe(ref, period and period.growth(ref), matches and matches.found[ref])
+                for ref in refs
+            ]
+
+    def story(self, id: int, key: Id | None = None) -> int:
+        """The story that a cluster id leads to, even if its items are no longer stored."""
+        with self._lock, reporting(self.path):
+            stream = self._stream(key)
+            [(born,)] = self._db.execute("SELECT born FROM streams WHERE id = ?", (stream,))
+            if not 0 <= int(id) < born:
+                raise KeyError(f"there is no cluster {id}")
+            return int(changes.resolve(self._db, stream, np.array([int(id)]))[0])
 
     def cluster(self, id: int, key: Id | None = None) -> Cluster:
-        with self.snapshot():
-            return self._describe([self._group(id, key)])[0]
+        with self._reading():
+            return self._describer.cluster(self._find_story(id, key)[0])
 
     def members(
-        self, id: int, key: Id | None = None, limit: int | None = None, offset: int = 0
+        self,
+        id: int,
+        key: Id | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+        *,
+        order: Literal["arrival", "time"] = "arrival",
+        search: str | None = None,
     ) -> list[Item]:
-        """A cluster's items in order of arrival. Their links form a tree."""
-        with self.snapshot():
-            members = self._index.members(self._group(id, key))
-            return self._items(members[largest(-members, offset, limit)])
+        """A page of a story's items. In order of time, an undated one follows its predecessor."""
+        if order not in ("arrival", "time"):
+            raise ValueError(f"order must be 'arrival' or 'time', not {order!r}")
+        with self._reading(words=bool(search)):
+            ref, stream, story, _ = self._find_story(id, key)
+            members: tuple[Any, ...] = _MEMBERS, story, stream
+            if matches := self._matches(search):
+                members = f"FROM entries WHERE number IN {LISTED}", str(list(matches.members(ref)))
+            by = "number" if order == "arrival" else "moment, number"
+            query = f"SELECT number {members[0]} ORDER BY {by} LIMIT ? OFFSET ?"
+            return self._items(self._db.execute(query, (*members[1:], *_paging(limit, offset))))
 
     def times(self, id: int, key: Id | None = None) -> NDArray[np.float64]:
-        """Each member's time, or NaN, without reading the members."""
-        with self.snapshot():
-            return self._index.places["time"][self._index.members(self._group(id, key))]
+        """Each member's time, or NaN, in order of arrival."""
+        with self._reading():
+            _, stream, story, _ = self._find_story(id, key)
+            rows = self._db.execute(f"SELECT time {_MEMBERS} ORDER BY number", (story, stream))
+            return np.array([time for (time,) in rows], np.float64)
+
+    def activity(
+        self,
+        id: int,
+        key: Id | None = None,
+        bins: int = 60,
+        span: tuple[float, float] | None = None,
+    ) -> Activity:
+        """A story's items in equal steps of `span`, or of its own without its wild dates."""
+        with self._reading():
+            return periods.activity(self._db, *self._find_story(id, key)[1:], bins, span)
+
+    def sources(self, id: int, key: Id | None = None) -> list[tuple[str, int]]:
+        """A story's sources, or else authors, each with its number of items; most first."""
+        with self._reading():
+            return self._describer.sources(*self._find_story(id, key)[1:3])
+
+    def item(self, id: Id, key: Id | None = None) -> Item:
+        """The latest item with this id. The id 7 also finds "7"."""
+        with self._reading():
+            return self._items([self._find_item(id, self._stream(key))])[0]
+
+    def items(self, key: Id | None = None) -> Iterator[Item]:
+        """Every item, of all keys or of one, in order of arrival. They are read a few at a time."""
+        after, column = -1, "number" if key is None else "position"
+        while True:
+            with self._reading():
+                where = "1" if key is None else f"stream = {self._stream(key)}"
+                rows = self._db.execute(
+                    f"SELECT number, {column} FROM entries WHERE {where} AND {column} > ? "
+                    f"ORDER BY {column} LIMIT 1000",
+                    (after,),
+                ).fetchall()
+                found = self._items(rows)
+            if not rows:
+                return
+            yield from found
+            after = rows[-1][1]
+
+    def corrections(self) -> list[Correction]:
+        """The merges and moves that people have made, in order."""
+        with self._reading():
+            kinds = changes.MERGE, changes.MOVE
+            made = changes.stored_changes(self._db, self.path, "kind IN (?, ?) ORDER BY id", *kinds)
+            spelled = "SELECT (SELECT key FROM spellings WHERE stream = ?)"
+            keys = [self._db.execute(spelled, (c.stream,)).fetchall()[0][0] for c in made]
+            return [
+                Correction._make((c.kind, key, c.story, c.other, c.position, c.time))
+                for c, key in zip(made, keys, strict=True)
+            ]
 
     def uncertain(self, limit: int | None = 20, offset: int = 0) -> list[Item]:
         """The decisions of the lowest probability. Those of probability 1 are never listed."""
-        with self.snapshot():
-            probability = self._index.places["probability"]
-            items = largest(-probability, offset, limit)
-            return self._items(items[probability[items] < 1])
+        with self._reading():
+            rounded = "CAST(certainty * 50 AS INTEGER)"
+            query = (
+                f"SELECT number FROM entries WHERE certainty NOT NULL AND {rounded} < 50 "
+                f"ORDER BY {rounded}, certainty, number LIMIT ? OFFSET ?"
+            )
+            return self._items(self._db.execute(query, _paging(limit, offset)))
+
+    def review(self, limit: int | None = 20, offset: int = 0, key: Id | None = None) -> list[Doubt]:
+        """Doubtful joins and merges, and stories that look alike; what would mend most first."""
+        limit, offset = _paging(limit, offset)
+        with self._reading():
+            stream = None if key is None else self._stream(key)
+            suspects = Review(self._db, self.path, stream, self._describer.rarity()).suspects()
+            return list(map(self._describer.doubt, suspects[offset : offset + limit]))
 
     def explain(self, id: Id, key: Id | None = None) -> Explanation:
-        """Why the latest item with this id went where it did. The id 7 also finds "7"."""
-        with self.snapshot():
+        """Why the latest item with this id went where it did, and what has happened to it since."""
+        with self._reading():
             stream = self._stream(key)
-            page, rank, item = self._search(id, stream)
-            codec = self._reasons
-            reason = codec.unpack(codec.split(self._page(page)[0])[rank])
+            return self._describer.explainer.explain(stream, *self._find_item(id, stream))
 
-            def at(cluster: int, position: int) -> Item | None:
-                found = self._index.find(stream, cluster, position)
-                return None if found is None else self._items([found])[0]
+    def _items(self, rows: Iterable[tuple[int, ...]]) -> list[Item]:
+        return load_items(self._db, self.path, [row[0] for row in rows])
 
-            options = [Candidate(c, score, at(c, link)) for c, link, score in reason.options]
-            home = options[0].cluster if item.new and options else item.cluster
-            model, shares = self._model, codec.shares(reason)
-            by_mass = model.rule == "sample" or (model.rule == "mass" and model.gamma > 0)
-            return Explanation(
-                item,
-                model.rule,
-                reason.copy,
-                None if reason.link is None else at(home, reason.link),
-                sum(signal.share for signal in shares) if shares else None,
-                shares,
-                codec.terms(reason, f"{item.title or ''} {item.text or ''}"),
-                next((o.score for o in options if o.cluster == item.cluster), None),
-                None if by_mass else model.granularity,
-                [option for option in options if option.cluster != item.cluster],
-            )
-
-    @cached_property
-    def _model(self) -> Model:
-        settings = self.settings()
-        return settings.adjusted(settings.find_model("news"))
-
-    @cached_property
-    def _reasons(self) -> ReasonCodec:
-        return ReasonCodec(self._model)
+    def _matches(self, search: str | None) -> Matches | None:
+        if search is None or not search.strip():
+            return None
+        return Matches(self._db, self._follower.indexer.words.shards(), search)
 
     def _stream(self, key: Id | None) -> int:
-        for spelling in _spellings(key):
-            if spelling in self._keys:
-                return self._keys[spelling]
-        if not self._keys:
+        if (stream := database.stream_of(self._db, self.path, key)) is not None:
+            return stream
+        if not self._db.execute("SELECT 1 FROM streams LIMIT 1").fetchall():
             raise KeyError("the state holds no item yet")
         if key is None:
             raise KeyError(f"the state is split by {self.settings().key!r}: give the key's value")
         raise KeyError(f"no item has the key {key!r}")
 
-    def _group(self, id: int, key: Id | None) -> int:
-        if (group := self._index.group(self._stream(key), int(id))) is None:
-            raise KeyError(f"there is no cluster {id}{self._unless_pruned()}")
-        return group
+    def _find_story(self, id: int, key: Id | None) -> tuple[int, int, int, int]:
+        """A story's ref, stream, id and size."""
+        query = "SELECT ref, stream, id, size FROM stories WHERE stream = ? AND id IN (?, ?)"
+        story = self.story(id, key)
+        # The id itself has a row only until the reader has followed the merge that absorbed it.
+        for row in self._db.execute(
+            f"{query} AND size ORDER BY id = ?3", (self._stream(key), int(id), story)
+        ).fetchall():
+            return row  # type: ignore[no-any-return]
+        raise KeyError(f"story {story} has no items left: they were moved, forgotten or pruned")
 
-    def _unless_pruned(self) -> str:
-        return ", or it has been pruned" if self._index.pruned else ""
+    def _find_item(self, id: Id, stream: int) -> tuple[int]:
+        """The number of the latest item with an id, as a row.
 
-    def _page(self, page: int) -> tuple[bytes, list[msgspec.Raw]]:
-        """The reasons and the rows of a page's items that entered the history."""
-        places, crc, reasons, answers = self._db.execute(
-            "SELECT places, crc, reasons, CAST(answers AS BLOB) FROM pages WHERE id = ?", (page,)
-        ).fetchone()
-        verify(self.path, crc, answers, reasons)
-        rows, entered = _split(answers), np.frombuffer(places, PLACE)["cluster"] >= 0
-        return reasons, rows if entered.all() else [rows[at] for at in np.flatnonzero(entered)]
-
-    def _items(self, numbers: Iterable[int]) -> list[Item]:
-        """Each page is read once."""
-        where, wanted, found = self._index.locate(numbers), defaultdict(list), {}
-        for page, rank in where:
-            wanted[page].append(rank)
-        for page, ranks in wanted.items():
-            rows = self._page(page)[1]
-            found.update({(page, at): Item.of_row(msgspec.json.decode(rows[at])) for at in ranks})
-        return [found[place] for place in where]
-
-    def _search(self, id: Id, stream: int) -> tuple[int, int, Item]:
-        for spelling in _spellings(id):
-            for (page,) in self._db.execute(
-                "SELECT id FROM pages WHERE instr(ids, ?) ORDER BY id DESC",
-                (b",%b," % encode(spelling),),
-            ):
-                for rank, row in reversed(list(enumerate(self._page(page)[1]))):
-                    item = Item.of_row(msgspec.json.decode(row))
-                    if item.id == spelling and self._keys[item.key] == stream:
-                        return page, rank, item
-        raise KeyError(f"no item has the id {id!r}{self._unless_pruned()}")
-
-    def _describe(self, groups: Iterable[int]) -> list[Cluster]:
-        index = self._index
-        members = [index.members(group) for group in groups]
-        samples = [_spread(some, _SAMPLE) for some in members]
-        items = iter(self._items(number for sample in samples for number in sample))
-        clusters = []
-        for some, numbers in zip(members, samples, strict=True):
-            sample = list(islice(items, len(numbers)))
-            words = [word_counts([item]) for item in sample]
-            inside = Counter(word for found in words for word in found)
-            terms = key_terms(inside, len(sample), *self._everywhere())[:_TERMS]
-            example = sample[int(np.argmax([sum(found[t] for t in terms) for found in words]))]
-            times = index.places["time"][some]
-            times = times[times == times]
-            start, end = (float(times.min()), float(times.max())) if len(times) else (None, None)
-            clusters.append(
-                Cluster(example.cluster, example.key, len(some), start, end, terms, example)
-            )
-        return clusters
-
-    def _everywhere(self) -> tuple[Counter[str], int]:
-        """Word counts from all over the state, taken again when it has grown by a quarter."""
-        if self._entered > 1.25 * self._background[0]:
-            count = len(self._index.places)
-            starts = _spread(np.arange(0, count, 10), 200).tolist()
-            items = self._items(at for start in starts for at in range(start, count)[:10])
-            self._background = self._entered, word_counts(items), len(items)
-        return self._background[1:]
+        An item that came without an id goes by its position: as 7 if no item has that id, or as #7.
+        """
+        text = str(id).encode(errors="replace").decode()
+        digits = re.fullmatch(r"(#?)(0|-?[1-9][0-9]{0,30})", text)
+        for row in self._db.execute(
+            "SELECT number FROM entries INDEXED BY entries_by_id "
+            "WHERE id IN (?1, ?2) AND stream = ?3 AND NOT (?4 AND named AND id = ?2) "
+            "ORDER BY named DESC, number DESC LIMIT 1",
+            (text, digits and sql_value(int(digits[2])), stream, bool(digits and digits[1])),
+        ).fetchall():
+            return row  # type: ignore[no-any-return]
+        pruned = stored_totals(self._db, self.path).pruned
+        raise KeyError(f"no item has the id {id!r}{', or it has been pruned' if pruned else ''}")
 
 
-def _spread(values: NDArray[np.int64], count: int) -> NDArray[np.int64]:
-    """Up to `count` of the values, evenly spaced."""
-    return values.take(np.linspace(0, len(values) - 1, min(count, len(values))).astype(np.int64))
+def _count(name: str, value: int) -> int:
+    """A whole number of 0 or more, within SQLite's range."""
+    if operator.index(value) < 0:
+        raise ValueError(f"{name} must be 0 or more, not {value}")
+    return min(int(value), _LARGEST)
 
 
-def _spellings(value: Any) -> list[Any]:
-    """An id or key, then the same as a number or a text: a command line cannot tell them apart."""
-    if isinstance(value, int | np.integer):
-        return [int(value), str(value)]
-    is_number = isinstance(value, str) and len(value) < 100 and value.removeprefix("-").isdecimal()
-    return [value, int(value)] if is_number else [value]
+def _paging(limit: int | None, offset: int) -> tuple[int, int]:
+    return _LARGEST if limit is None else _count("limit", limit), _count("offset", offset)

@@ -117,8 +117,8 @@ def test_role_fields_are_kept_and_a_bad_one_that_the_model_ignores_is_no_error(t
     with Clusterer(state=tmp_path / "feed.db") as feed:
         assert list(feed.add_many(items)) == list(Clusterer().add_many(items))
         first, second = (feed.stored.explain(id).item for id in ("7", 1))
-    assert first[7:] == (1e9, "T", "b", "u", "p", "https://example.org/7")
-    assert second[7:] == (None, None, "c", None, None, None)
+    assert first[7:13] == (1e9, "T", "b", "u", "p", "https://example.org/7")
+    assert second[7:13] == (None, None, "c", None, None, None)
     with closing(sqlite3.connect(tmp_path / "feed.db")) as db:
         assert db.execute("SELECT * FROM items").fetchall() == [first, second]
 

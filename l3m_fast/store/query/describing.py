@@ -1,0 +1,146 @@
+"""Make a `Cluster` or a `Doubt` from rows of the derived tables."""
+
+import sqlite3
+from collections import Counter
+from functools import cached_property
+
+import numpy as np
+
+from l3m_fast.history.templates import template
+from l3m_fast.model import Model
+from l3m_fast.store.changes import resolve
+from l3m_fast.store.database import stored_settings
+from l3m_fast.store.query.answers import Cluster, Doubt, Item
+from l3m_fast.store.query.bodies import load_items
+from l3m_fast.store.query.explanations import Explainer
+from l3m_fast.store.query.headlines import SAMPLE, Rarity, Worded, headline_of, sample, summarise
+from l3m_fast.store.query.review import Suspect
+
+_TOP_SOURCES = 3
+_AUTHORED = 5000
+"""The latest members whose authors are counted. Authors are not indexed."""
+_TIMES = (
+    "SELECT time FROM entries WHERE story = stories.id AND stream = stories.stream "
+    "AND moment > -9e999 AND time NOT NULL ORDER BY moment"
+)
+_STORY = f"""
+    SELECT stream, id, size, sources, cursor, last, ({_TIMES}), ({_TIMES} DESC),
+        coalesce((SELECT key FROM spellings WHERE stream = stories.stream),
+                 (SELECT key FROM streams WHERE id = stream))
+    FROM stories WHERE ref = ?"""
+# An alias that still has a row is of a merge that was committed after the reader caught up.
+_ALIASES = """
+    SELECT cluster FROM aliases WHERE stream = ?1 AND story = ?2
+    AND NOT EXISTS (SELECT 1 FROM stories WHERE stream = ?1 AND id = cluster) ORDER BY cluster"""
+
+
+class Describer:
+    """The caller holds a read transaction for each call."""
+
+    def __init__(self, db: sqlite3.Connection, path: str) -> None:
+        self._db, self._path = db, path
+        self._rarity: tuple[int, Rarity] | None = None
+        self._models: dict[int, Model] = {}
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        return Explainer(self._db, self._path)
+
+    def rarity(self) -> Rarity:
+        """Counted again whenever the state has grown by a quarter."""
+        [(items,)] = self._db.execute("SELECT items FROM totals")
+        if self._rarity is None or items > 1.25 * self._rarity[0]:
+            self._rarity = items, Rarity(self._db, self._path)
+        return self._rarity[1]
+
+    def _model(self) -> Model:
+        [(id,)] = self._db.execute("SELECT max(id) FROM settings")
+        if id not in self._models:
+            self._models = {id: stored_settings(self._db, self._path).find_model("news")}
+        return self._models[id]
+
+    def cluster(self, ref: int, growth: int | None = None, match: int | None = None) -> Cluster:
+        """The story with this ref. `match` is the number of an item."""
+        db = self._db
+        [(stream, id, size, sources, cursor, last, start, end, key)] = db.execute(_STORY, (ref,))
+        members = load_items(db, self._path, sample(db, stream, id, size))
+        terms, example = self._summary(members) if members else ([], None)
+        shape = template(self._model(), list(map(headline_of, members))) if members else ""
+        names = self._outlets(stream, id, _TOP_SOURCES) if sources else _authors(members)
+        return Cluster(
+            id=id,
+            key=key,
+            size=size,
+            start=start,
+            end=end,
+            terms=terms,
+            example=example,
+            headline=shape or (headline_of(example) if example else ""),
+            sources=sources,
+            top_sources=[name for name, _ in names[:_TOP_SOURCES]],
+            merged=[alias for (alias,) in db.execute(_ALIASES, (stream, id))],
+            cursor=cursor,
+            growth=growth,
+            last=last,
+            match=None if match is None else load_items(db, self._path, [match])[0],
+        )
+
+    def _summary(self, members: list[Item]) -> tuple[list[str], Item]:
+        return summarise(list(map(Worded.of, members)), self.rarity())
+
+    def sources(self, stream: int, story: int) -> list[tuple[str, int]]:
+        """A story's sources or, if it has none, its authors; each with its number of items."""
+        if outlets := self._outlets(stream, story, -1):
+            return outlets
+        latest = self._db.execute(
+            "SELECT number FROM entries WHERE story = ? AND stream = ? ORDER BY 1 DESC LIMIT ?",
+            (story, stream, _AUTHORED),
+        )
+        return _authors(load_items(self._db, self._path, sorted(number for (number,) in latest)))
+
+    def _outlets(self, stream: int, story: int, limit: int) -> list[tuple[str, int]]:
+        return self._db.execute(
+            "SELECT source, items FROM outlets WHERE stream = ? AND story = ? "
+            "ORDER BY items DESC, source LIMIT ?",
+            (stream, story, limit),
+        ).fetchall()
+
+    def doubt(self, suspect: Suspect) -> Doubt:
+        kind, gain, doubt, story, other, part, anchor = suspect
+        members = load_items(self._db, self._path, part)
+        whole, item, link = self.cluster(story.ref), None, None
+        rival = other and other.ref
+        if kind == "join" and anchor is not None:
+            item, [link] = members[0], load_items(self._db, self._path, [anchor])
+            rival = self._alternative(story.stream, part[0], item)
+        elif kind == "merge" and anchor is not None:
+            item, [link] = (
+                self._summary(members[:SAMPLE])[1],
+                load_items(self._db, self._path, [anchor]),
+            )
+        ids = [member.id for member in members]
+        return Doubt(
+            kind,
+            gain,
+            doubt,
+            whole,
+            None if rival is None else self.cluster(rival),
+            item,
+            link,
+            ids,
+        )
+
+    def _alternative(self, stream: int, number: int, item: Item) -> int | None:
+        """The ref of the story that an item would have joined instead, if not a new one."""
+        codec, reason = self.explainer.reason(number)
+        for cluster, _, score in reason.options:
+            story = int(resolve(self._db, stream, np.array([cluster]))[0])
+            if story != item.story and score > codec.new_cluster_score(reason):
+                query = "SELECT ref FROM stories WHERE stream = ? AND id = ? AND size"
+                for (ref,) in self._db.execute(query, (stream, story)).fetchall():
+                    return int(ref)
+        return None
+
+
+def _authors(members: list[Item]) -> list[tuple[str, int]]:
+    return Counter(member.author for member in members if member.author).most_common()

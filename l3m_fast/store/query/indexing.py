@@ -1,0 +1,314 @@
+"""Derive the indexed tables of derived.sql from a state's pages and changes.
+
+The writer only appends to those two logs, since indexing an item costs more than clustering it.
+The table `progress` says how far the derived tables have followed. An item is always filed under
+the story that it is in now, so following a merge or a move only has to refile older entries.
+"""
+
+import math
+import sqlite3
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
+from pathlib import Path
+from string import Template
+from typing import Any, cast
+from zlib import crc32
+
+import msgspec
+
+from l3m_fast.store import pages
+from l3m_fast.store.changes import AUTO, EDIT, FORGET, MERGE, MOVE, SETTINGS, Change, stored_changes
+from l3m_fast.store.database import LISTED, run_script
+from l3m_fast.store.pages import ITEM, PAGE, Row
+from l3m_fast.store.query.full_text import FullText
+
+_CURSOR_BITS = 24
+"""A cursor is a page's id, and then a row of it, or a count of the changes that came after it."""
+_BYTES = 8_000_000
+"""Of pages in one step, which bounds its memory."""
+_CHANGES = 10_000
+_LISTED = f"number IN {LISTED}"
+_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
+# An item that was replaced or forgotten has a null story, and so is left out. Any other form of
+# this statement makes SQLite journal the pages of each row, which takes four times as long.
+_ENTER = """
+    INSERT OR IGNORE INTO entries VALUES (?1, ?2, (
+        SELECT coalesce(aliases.story, iif(position IS NULL, ?4, amended.story))
+        FROM (SELECT 1) LEFT JOIN amended ON amended.stream = ?2 AND position = ?3
+        LEFT JOIN aliases
+            ON aliases.stream = ?2 AND aliases.cluster = iif(position IS NULL, ?4, amended.story)
+    ), ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)"""
+
+
+def create(db: sqlite3.Connection, schema: str = "main") -> None:
+    """Make the derived tables, empty, inside the caller's transaction."""
+    names = {name: f"json_extract(json, '$[{at}]')" for at, name in enumerate(Row._fields)}
+    for file in ["derived.sql", "items.sql"] if schema == "main" else ["derived.sql"]:
+        script = Template(Path(__file__).with_name(file).read_text("utf-8"))
+        run_script(db, script.safe_substitute(names, schema=schema))
+
+
+def pages_changed(db: sqlite3.Connection, path: str, page_ids: Iterable[int]) -> None:
+    """The writer has just rewritten or deleted these pages: keep nothing that they have lost."""
+    [(covered,)] = db.execute("SELECT page FROM progress")
+    if indexed := [page for page in page_ids if page <= covered]:
+        Indexer(db, path).reread(indexed)
+
+
+def sql_value(id: Any) -> Any:
+    """An id or key as SQLite can hold it: a number of over 64 bits becomes text."""
+    return str(id) if type(id) is int and not -(1 << 63) <= id < 1 << 63 else id
+
+
+class Indexer:
+    """Changes the derived tables. The caller holds a transaction for each change."""
+
+    def __init__(self, db: sqlite3.Connection, path: str, schema: str = "main") -> None:
+        self._db, self._path, self.words = db, path, FullText(db, schema)
+
+    def log_end(self) -> tuple[int, int]:
+        """The last page and the last change that have been written."""
+        ends = "(SELECT max(id) FROM pages), (SELECT max(id) FROM changes)"
+        [(page, change)] = self._db.execute(f"SELECT {ends}")
+        return page or 0, change or 0
+
+    def covers(self, page: int, change: int) -> bool:
+        query = "SELECT page >= ? AND change >= ? FROM progress"
+        return bool(self._db.execute(query, (page, change)).fetchall()[0][0])
+
+    def step(self, items: int) -> None:
+        """Follow the log for about that many more items, with the changes among them."""
+        [(page, change)] = self._db.execute("SELECT page, change FROM progress")
+        changes = stored_changes(
+            self._db, self._path, "id > ? ORDER BY id LIMIT ?", change, _CHANGES
+        )
+        last = changes[-1].page if len(changes) == _CHANGES else 1 << 62
+        read: list[pages.Page] = []
+        size = 0
+        for (id,) in self._db.execute(
+            "SELECT id FROM pages WHERE id > ? AND id <= ? ORDER BY id LIMIT ?", (page, last, items)
+        ).fetchall():
+            if items <= 0 or size > _BYTES:
+                last = page
+                break
+            read.append(pages.load(self._db, self._path, page := id))
+            items, size = items - len(read[-1].places), size + len(read[-1].answers)
+        if items <= 0:
+            last = page
+        for next_change in takewhile(lambda change: change.page <= last, changes):
+            self._follow(next_change)
+            change = next_change.id
+        self._enter(read)
+        self._db.execute("UPDATE progress SET page = ?, change = ?", (page, change))
+
+    def _follow(self, change: Change) -> None:
+        """Apply one change to the entries so far, and give its stories new cursors."""
+        page, kind, stream, position, story, other = cast(tuple[Any, ...], change[:6])
+        if kind == SETTINGS:
+            return
+        touched = [story, other] if kind == MOVE else [story]
+        if kind in (AUTO, MERGE):
+            numbers = self._numbers("story = ? AND stream = ?", other, stream)
+        else:
+            numbers = self._numbers("stream = ? AND position = ?", stream, position)
+        if numbers:
+            self.words.remove(numbers)
+            if kind in (EDIT, FORGET):
+                touched += [id for _, id in self._delete(numbers) if id != story]
+            else:
+                self._refile(numbers, stream, self._story_now(stream, story))
+        if kind in (AUTO, MERGE):
+            self._db.execute("DELETE FROM stories WHERE stream = ? AND id = ?", (stream, other))
+        self._touch(page, [(stream, self._story_now(stream, id)) for id in touched])
+
+    def _refile(self, numbers: list[int], stream: int, story: int) -> None:
+        left = self._uncount(numbers)
+        self._db.execute(f"UPDATE entries SET story = ? WHERE {_LISTED}", (story, str(numbers)))
+        self._find_ends(left)
+        self._count(_LISTED, str(numbers))
+        self.words.add(numbers)
+
+    def _delete(self, numbers: list[int]) -> list[tuple[int, int]]:
+        """Take out entries. Returns the stream and id of each story that lost some."""
+        left = self._uncount(numbers)
+        for table in ("entries", "bodies"):
+            self._db.execute(f"DELETE FROM {table} WHERE {_LISTED}", (str(numbers),))
+        self._find_ends(left)
+        return left
+
+    def _touch(self, page: int, stories: list[tuple[int, int]]) -> None:
+        """Give stories new cursors, which lie between those of `page` and of the next page."""
+        [(cursor,)] = self._db.execute("SELECT cursor FROM progress")
+        cursor = max(cursor, page << _CURSOR_BITS | PAGE)
+        self._db.executemany(
+            "INSERT INTO stories (stream, id, cursor) VALUES (?, ?, ?) "
+            "ON CONFLICT DO UPDATE SET cursor = max(cursor, excluded.cursor)",
+            [(*story, cursor + 1 + at) for at, story in enumerate(stories)],
+        )
+        self._db.execute("UPDATE progress SET cursor = ?", (cursor + len(stories),))
+
+    def _enter(self, read: list[pages.Page]) -> None:
+        """Add the items of new pages."""
+        if not read:
+            return
+        moments: dict[int, float] = {}
+        entries = [entry for page in read for entry in self._entries(page, moments)]
+        self._db.executemany(_ENTER, entries)
+        latest = {entry[1]: entry[0] for entry in entries}
+        self._db.executemany("UPDATE spellings SET last = ?2 WHERE stream = ?1", latest.items())
+        kept = set(self._numbers("number >= ?", read[0].id * PAGE))
+        for page in read:
+            self._copy(page, kept)
+        self._count("number >= ?", read[0].id * PAGE)
+        end = read[-1].id << _CURSOR_BITS | PAGE
+        self._db.execute("UPDATE progress SET cursor = max(cursor, ?)", (end,))
+
+    def _entries(self, page: pages.Page, moments: dict[int, float]) -> Iterator[tuple[Any, ...]]:
+        """A page's items as rows of `entries`, less the story. `moments` has each stream's last."""
+        places = page.places[["kind", "row", "stream", "link", "name"]].tolist()
+        for (kind, at, stream, link, name), row in zip(places, page.rows(), strict=True):
+            if kind != ITEM:
+                continue
+            if stream not in moments:
+                moments[stream] = self._open_stream(stream, row.key)
+            if row.time is not None:
+                moments[stream] = row.time
+            certainty: float | None = row.probability
+            if row.probability >= 1:
+                certainty = None if row.new or row.score is None else 1 + max(row.score, 0)
+            place = page.id * PAGE + at, stream, row.position, row.cluster, link, row.new
+            names = row.source or None, sql_value(row.id), name != 0
+            yield *place, row.time, moments[stream], certainty, *names
+
+    def _open_stream(self, stream: int, key: Any) -> float:
+        """Note how a stream's key is spelled. Returns the moment of its last entry."""
+        self._db.execute(
+            "INSERT OR IGNORE INTO spellings VALUES (?, ?, 0)", (stream, sql_value(key))
+        )
+        last = self._db.execute(
+            "SELECT moment FROM entries WHERE stream = ? ORDER BY position DESC LIMIT 1", (stream,)
+        ).fetchall()
+        return float(last[0][0]) if last else -math.inf
+
+    def _copy(self, page: pages.Page, numbers: set[int]) -> None:
+        """Put a page's rows in `bodies`, where they have those numbers and are not there yet."""
+        rows = enumerate(map(bytes, _split(page.answers)), page.id * PAGE)
+        self._db.executemany(
+            "INSERT OR IGNORE INTO bodies VALUES (?, ?, CAST(? AS TEXT)) ON CONFLICT DO UPDATE "
+            "SET crc = excluded.crc, json = excluded.json WHERE json != excluded.json",
+            [(number, crc32(json), json) for number, json in rows if number in numbers],
+        )
+
+    def _count(self, condition: str, value: Any) -> None:
+        """Add some entries to their stories' figures."""
+        entries = f"FROM entries NOT INDEXED WHERE {condition}"
+        self._count_outlets(entries, value, 1)
+        self._add_totals(entries, value, 1)
+        self._db.execute(
+            f"""INSERT INTO stories
+                (stream, id, cursor, size, sources, first, last, earliest, latest)
+            SELECT stream, story, (max(number) / {PAGE} << {_CURSOR_BITS}) + max(number) % {PAGE},
+                count(*),
+                (SELECT count(*) FROM outlets
+                 WHERE outlets.stream = entries.stream AND outlets.story = entries.story),
+                min(number), max(number), min(moment), max(moment)
+            {entries} GROUP BY stream, story
+            ON CONFLICT DO UPDATE SET
+                cursor = max(cursor, excluded.cursor),
+                size = size + excluded.size,
+                sources = excluded.sources,
+                first = iif(size, min(first, excluded.first), excluded.first),
+                last = iif(size, max(last, excluded.last), excluded.last),
+                earliest = iif(size, min(earliest, excluded.earliest), excluded.earliest),
+                latest = iif(size, max(latest, excluded.latest), excluded.latest)""",
+            (value,),
+        )
+
+    def _uncount(self, numbers: list[int]) -> list[tuple[int, int]]:
+        """Take some entries out of their stories' counts. Returns those stories."""
+        entries, value = f"FROM entries NOT INDEXED WHERE {_LISTED}", str(numbers)
+        lost = self._db.execute(
+            f"SELECT count(*), stream, story {entries} GROUP BY stream, story", (value,)
+        ).fetchall()
+        stories = [(stream, story) for _, stream, story in lost]
+        self._count_outlets(entries, value, -1)
+        self._db.executemany(
+            "DELETE FROM outlets WHERE stream = ? AND story = ? AND items = 0", stories
+        )
+        self._db.executemany(
+            "UPDATE stories SET size = size - ?1, sources = "
+            "(SELECT count(*) FROM outlets WHERE stream = ?2 AND story = ?3) "
+            "WHERE stream = ?2 AND id = ?3",
+            lost,
+        )
+        self._add_totals(entries, value, -1)
+        return stories
+
+    def _count_outlets(self, entries: str, value: Any, sign: int) -> None:
+        self._db.execute(
+            f"INSERT INTO outlets SELECT stream, story, source, {sign} * count(*) {entries} "
+            "AND source IS NOT NULL GROUP BY stream, story, source "
+            "ON CONFLICT DO UPDATE SET items = items + excluded.items",
+            (value,),
+        )
+
+    def _add_totals(self, entries: str, value: Any, sign: int) -> None:
+        """Count some entries, and their stories that have no other member, in or out."""
+        self._db.execute(
+            f"""UPDATE progress SET (items, stories) = (
+                SELECT items + {sign} * total(part.size),
+                    stories + {sign} * total(coalesce(others.size, 0) = 0)
+                FROM (SELECT stream, story, count(*) AS size {entries} GROUP BY 1, 2) AS part
+                LEFT JOIN stories AS others ON others.stream = part.stream AND id = story)""",
+            (value,),
+        )
+
+    def _find_ends(self, stories: list[tuple[int, int]]) -> None:
+        """Look up again the first and last members of stories that have lost some."""
+        members = "FROM entries WHERE story = ?2 AND stream = ?1"
+        self._db.executemany(
+            f"""UPDATE stories SET
+                first = (SELECT min(number) {members}), last = (SELECT max(number) {members}),
+                earliest = (SELECT min(moment) {members}), latest = (SELECT max(moment) {members})
+            WHERE stream = ?1 AND id = ?2 AND size > 0""",
+            stories,
+        )
+
+    def reread(self, page_ids: list[int]) -> None:
+        """Make the entries of these pages agree with them again."""
+        gone, thinned = [], []
+        for id in page_ids:
+            numbers = set(self._numbers("number BETWEEN ?1 AND ?1 + ?2", id * PAGE, PAGE - 1))
+            kept: set[int] = set()
+            whole = False
+            if self._db.execute("SELECT 1 FROM pages WHERE id = ?", (id,)).fetchall():
+                page = pages.load(self._db, self._path, id)
+                rows = page.places["row"][page.places["kind"] == ITEM].tolist()
+                kept, whole = (
+                    {id * PAGE + row for row in rows},
+                    len(rows) == len(_split(page.answers)),
+                )
+                self._copy(page, numbers & kept)
+            gone += sorted(numbers - kept)
+            # A version that an edit replaced has no entry, but its words may still be in a shard.
+            if not whole:
+                thinned.append(id)
+        self.words.erase(thinned)
+        self._touch(0, self._delete(gone))
+        # An emptied story is told of for as long again as the state reaches back, then dropped.
+        [(oldest, newest)] = self._db.execute(
+            "SELECT (SELECT min(id) FROM pages), (SELECT max(id) FROM pages)"
+        )
+        if oldest is not None:
+            self._db.execute(
+                "DELETE FROM stories INDEXED BY stories_by_cursor WHERE size = 0 AND cursor < ?",
+                (oldest - max(newest - oldest, 100) << _CURSOR_BITS,),
+            )
+
+    def _numbers(self, condition: str, *values: int) -> list[int]:
+        query = f"SELECT number FROM entries WHERE {condition}"
+        return [number for (number,) in self._db.execute(query, values)]
+
+    def _story_now(self, stream: int, id: int) -> int:
+        query = "SELECT coalesce((SELECT story FROM aliases WHERE stream = ? AND cluster = ?2), ?2)"
+        return int(self._db.execute(query, (stream, id)).fetchall()[0][0])
