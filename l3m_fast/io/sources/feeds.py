@@ -2,13 +2,19 @@
 
 import io
 import json
+import logging
 import math
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urljoin
 
+from l3m_fast.io.sources import feed_markup
 from l3m_fast.io.sources.byte_stream import Damaged, Stream
+from l3m_fast.io.sources.entry_ids import with_distinct_ids
 from l3m_fast.io.sources.markup import visible_text
 from l3m_fast.records import Chunk, times
 from l3m_fast.records.names import follow
@@ -17,20 +23,10 @@ MAX_FEED = 64 << 20
 TOO_BIG = f"the feed is over the limit of {MAX_FEED >> 20} MiB"
 CUT_OFF = "the feed is cut off"
 
-# Any declaration but that of a short plain text, which cannot grow a feed much or name a file.
-_RISKY_ENTITY = re.compile(rb'<!ENTITY(?!\s+\w+\s+"(?:&#\w{1,8};|[^&"<>%]{0,32})"\s*>)')
 _ROOT_END = re.compile(rb"</(?:\w+:)?(?:rss|feed|RDF)\s*>")
 _ENTRY_END = re.compile(rb"(?s).*</(?:\w+:)?(?:item|entry)\s*>")
-_LISTING = re.compile(
-    rb"(?is)<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)"
-    rb"|<(/?)(?:[\w.-]++:)?(?:(item|entry)|(category|subject)|(keywords|tags))(?=[\s/>])"
-)
-_CATEGORIES = 16
-_PERSON = re.compile(
-    rb"(?is)<((?:[\w.-]++:)?(?:author|creator|managingEditor|publisher|webMaster))"
-    rb"(?:\s[^<>]*+(?<!/))?>(.*?)(?:(</\1)|\Z)"
-)
-_LONGEST_NAME = 4096
+
+Record = dict[str, Any]
 
 
 def read_feed(stream: Stream) -> Iterator[Chunk]:
@@ -39,22 +35,8 @@ def read_feed(stream: Stream) -> Iterator[Chunk]:
         data += block
         if len(data) > MAX_FEED:
             break
-    yield parse_feed(bytes(data), stream.encoding, stream.fields.date_order)
-
-
-def parse_feed(data: bytes, encoding: str | None = None, date_order: str | None = None) -> Chunk:
-    """The entries of a whole feed. `lines` holds their places in the document, from 1."""
-    if len(data) > MAX_FEED:
-        raise Damaged(TOO_BIG)
-    if not re.match(rb"(\xef\xbb\xbf)?\s*\{", data):
-        return _from_xml(_as_utf8(data, encoding), date_order)
-    try:
-        document = json.loads(data.decode(encoding or "utf-8").removeprefix("\ufeff"))
-    except (ValueError, RecursionError) as error:
-        raise Damaged(f"not a JSON Feed: {error}") from None
-    if not is_json_feed(document):
-        raise Damaged("not a JSON Feed; --format json reads other JSON")
-    return from_json_feed(document, date_order)
+    parser = FeedParser(stream.name, stream.encoding, stream.fields.date_order)
+    yield with_distinct_ids(parser.parse(bytes(data)))
 
 
 def is_json_feed(document: Any) -> bool:
@@ -63,134 +45,193 @@ def is_json_feed(document: Any) -> bool:
 
 
 def from_json_feed(document: dict[str, Any], date_order: str | None) -> Chunk:
-    def author(owner: Any) -> Any:
-        return follow(owner, ("authors", "0", "name")) or follow(owner, ("author", "name"))
-
-    def record(item: dict[str, Any]) -> dict[str, Any]:
-        html = item.get("content_html")
-        return {
-            "id": item.get("id", item.get("url")),
-            "title": item.get("title"),
-            "text": item.get("content_text")
-            or (visible_text(html) if isinstance(html, str) else html)
-            or item.get("summary"),
-            "time": item.get("date_published") or item.get("date_modified"),
-            "author": author(item) or author(document),
-            "source": document.get("title"),
-            "link": item.get("url") or item.get("external_url"),
-            "category": follow(item, ("tags", "0")),
-        }
-
-    return _oldest_first(document["items"], record, date_order)
+    return with_distinct_ids(FeedParser("JSON Feed", None, date_order).from_json(document, ""))
 
 
-def _as_utf8(data: bytes, encoding: str | None) -> bytes:
-    from feedparser import CharacterEncodingOverride, CharacterEncodingUnknown
-    from feedparser.encodings import convert_to_utf8
+@dataclass
+class FeedParser:
+    """Parses the successive documents of one feed, and warns of each kind of fault once."""
 
-    result: dict[str, Any] = {}
-    headers = {"content-type": f"application/xml; charset={encoding}"} if encoding else {}
-    converted: bytes = convert_to_utf8(headers, data.lstrip(b" \t\r\n"), result)
-    guessed = isinstance(
-        result.get("bozo_exception"), CharacterEncodingOverride | CharacterEncodingUnknown
-    )
-    if (guessed and result["encoding"] != "utf-8") or 0 in converted[:4]:
-        raise Damaged(
-            "the bytes are not in the feed's declared encoding; "
-            "name the true one with --encoding, such as cp1252"
+    name: str
+    encoding: str | None = None
+    """The user's choice, which overrides the feed's and the server's."""
+    date_order: str | None = None
+    guessed_encoding: bool = False
+    """The last document was not in its declared encoding, so its text may be garbled."""
+    _warned: tuple[str, ...] = ()
+
+    def parse(self, data: bytes, charset: str | None = None, address: str = "") -> Chunk:
+        """The entries of a whole feed. `lines` holds their places in the document, from 1.
+
+        `charset` is that of the HTTP reply, and relative links start from `address`.
+        """
+        if len(data) > MAX_FEED:
+            raise Damaged(TOO_BIG)
+        if self.encoding:
+            data, charset = data.decode(self.encoding, "replace").encode(), "utf-8"
+        if not re.match(rb"(\xef\xbb\xbf)?\s*\{", data):
+            return self._from_xml(self._as_utf8(data, charset), address)
+        try:
+            document = json.loads(data)
+        except (ValueError, RecursionError) as error:
+            raise Damaged(f"not a JSON Feed: {error}") from None
+        if not is_json_feed(document):
+            raise Damaged("not a JSON Feed; --format json reads other JSON")
+        return self.from_json(document, address)
+
+    def from_json(self, document: dict[str, Any], address: str) -> Chunk:
+        def author(owner: Any) -> Any:
+            return follow(owner, ("authors", "0", "name")) or follow(owner, ("author", "name"))
+
+        def record(item: dict[str, Any]) -> Record:
+            html, link = item.get("content_html"), item.get("url") or item.get("external_url")
+            return {
+                "id": item.get("id", item.get("url")),
+                "title": item.get("title"),
+                "text": item.get("content_text")
+                or (visible_text(html) if isinstance(html, str) else html)
+                or item.get("summary"),
+                "time": self._time(item, "date_published", "date_modified"),
+                "author": author(item) or author(document),
+                "source": document.get("title"),
+                "link": _resolved(link, address or document.get("home_page_url")),
+                "category": follow(item, ("tags", "0")),
+            }
+
+        return self._oldest_first(document["items"], record)
+
+    def _as_utf8(self, data: bytes, charset: str | None) -> bytes:
+        """feedparser's own first step, taken early so that `feed_markup` sees what it will."""
+        from feedparser.encodings import convert_to_utf8
+
+        # Under a server's own type, such as text/xml, no charset would mean ASCII.
+        headers = {"content-type": f"application/xml; charset={charset or ''}"}
+        result: dict[str, Any] = {}
+        converted: bytes = convert_to_utf8(headers, data.lstrip(b" \t\r\n"), result)
+        self.guessed_encoding = "bozo" in result and result["encoding"] != "utf-8"
+        if self.guessed_encoding:
+            self._warn(
+                "encoding",
+                f"some bytes are not in the declared encoding, so the feed is read as "
+                f"{result['encoding']}; --encoding names another, such as utf-8",
+            )
+        return converted
+
+    def _from_xml(self, xml: bytes, address: str) -> Chunk:
+        import feedparser
+
+        xml = feed_markup.prepared(xml)
+        cut = not _ROOT_END.search(xml)
+        if cut and (whole_entries := _ENTRY_END.match(xml)):
+            xml = whole_entries[0]
+        try:
+            # Given bytes, it would try them as a file name. Given the address, it would turn
+            # a guid such as "17" into a link.
+            feed = feedparser.parse(
+                io.BytesIO(xml), sanitize_html=False, resolve_relative_uris=False
+            )
+        except Exception as error:  # its lenient parser fails in many ways on broken markup
+            raise Damaged(f"the feed's XML is broken: {error!r}") from None
+        if not feed.get("version") and not feed.entries:
+            raise Damaged(
+                "not an RSS, Atom or JSON feed; --format names another format, "
+                "and --encoding an encoding such as utf-16"
+            )
+        if cut and feed.bozo and not whole_entries:
+            raise Damaged("the feed is cut off before the end of its first entry")
+
+        def record(entry: dict[str, Any]) -> Record:
+            id, link = entry.get("id"), entry.get("link")
+            if link == id and "/" not in (link or ""):  # a guid that only claims to be a link
+                link = None
+            return {
+                "id": id or link,
+                "title": _shown(entry.get("title_detail")),
+                "text": _text(entry),
+                "time": self._time(entry, "published", "updated"),
+                "author": follow(entry, ("author_detail", "name")) or entry.get("author"),
+                "source": follow(entry, ("source", "title")) or feed.feed.get("title"),
+                "link": _resolved(link, address or feed.feed.get("link")),
+                "category": follow(entry, ("tags", "0", "term")),
+            }
+
+        chunk = self._oldest_first(feed.entries, record)
+        if cut and feed.bozo:
+            chunk.errors[len(chunk)] = CUT_OFF
+            chunk.rows.append({})
+            chunk.lines = [*(chunk.lines or ()), len(chunk)]
+        return chunk
+
+    def _time(self, entry: dict[str, Any], *names: str) -> Any:
+        """The first of these dates that can be read, or None.
+
+        feedparser knows more spellings than `times`, but comes second: it takes CEST or JST for
+        UTC, and anything that starts with four digits for New Year's Day.
+        """
+        for name in names:
+            written = dict.get(entry, name)
+            try:
+                if not math.isnan(times.seconds(written, self.date_order)):
+                    return written
+            except ValueError as error:
+                parsed = dict.get(entry, f"{name}_parsed")
+                if isinstance(parsed, time.struct_time) and parsed[0] > 1970 and parsed[7] > 1:
+                    return time.strftime("%Y-%m-%dT%H:%M:%SZ", parsed)
+                why = str(error).partition(" (--field")[0]
+                self._warn("date", f"an entry's date is left unread, as it {why}")
+        return None
+
+    def _oldest_first(self, entries: list[Any], record: Callable[[Any], Record]) -> Chunk:
+        rows: list[Record] = []
+        errors, dated = {}, {}
+        for at, entry in enumerate(entries):
+            found = record(entry) if isinstance(entry, dict) else {}
+            rows.append({name: value for name, value in found.items() if value is not None})
+            if not found:
+                errors[at] = "a feed's entry must be an object"
+            elif found["time"] is not None:
+                dated[at] = times.seconds(found["time"], self.date_order)
+        # Feeds list the newest first, unless their dates say otherwise. That order settles ties,
+        # and an undated entry stays behind its neighbour.
+        order = list(range(len(rows)))
+        if not dated or dated[min(dated)] >= dated[max(dated)]:
+            order.reverse()
+        when = -math.inf
+        for at in order:
+            when = dated.setdefault(at, when)
+        order.sort(key=dated.__getitem__)
+        return Chunk(
+            [rows[at] for at in order],
+            lines=[at + 1 for at in order],
+            errors={row: errors[at] for row, at in enumerate(order) if at in errors},
         )
-    return converted
+
+    def _warn(self, kind: str, message: str) -> None:
+        if kind not in self._warned:
+            self._warned += (kind,)
+            logging.getLogger("l3m_fast").warning(f"Warning: {self.name}: {message}.")
 
 
-def _with_few_categories(data: bytes) -> bytes:
-    """Hide keywords and an entry's later categories: feedparser compares each with all before."""
-    seen = 0
-
-    def renamed(tag: re.Match[bytes]) -> bytes:
-        nonlocal seen
-        closing, entry, category, keywords = tag.groups()
-        seen = 0 if entry else seen + bool(category and not closing)
-        return tag[0] + b"-unread" if keywords or (category and seen > _CATEGORIES) else tag[0]
-
-    return _LISTING.sub(renamed, data)
-
-
-def _from_xml(data: bytes, date_order: str | None) -> Chunk:
-    import feedparser
-
-    root = re.search(rb"<\w", data)
-    if root and _RISKY_ENTITY.search(data, 0, root.start() + 100):
-        raise Damaged("the feed declares an XML entity that is external, nested or long")
-    data = _with_few_categories(_RISKY_ENTITY.sub(b"&lt;!ENTITY", data))
-    # feedparser seeks an address in each author, in time quadratic in the length of a word.
-    names = (word for _, text, closed in _PERSON.findall(data) if closed for word in text.split())
-    if max(map(len, names), default=0) > _LONGEST_NAME:
-        raise Damaged(f"a word of an author's name is over the limit of {_LONGEST_NAME:,} bytes")
-    cut = not _ROOT_END.search(data)
-    if cut and (whole_entries := _ENTRY_END.match(data)):
-        data = whole_entries[0]
-    try:
-        # Given a string or bytes, feedparser would try them as an address or a file name.
-        feed = feedparser.parse(io.BytesIO(data), sanitize_html=False, resolve_relative_uris=False)
-    except Exception as error:  # its lenient parser fails in many ways on broken markup
-        raise Damaged(f"the feed's XML is broken: {error!r}") from None
-    if not feed.get("version") and not feed.entries:
-        raise Damaged("not an RSS, Atom or JSON feed; --format names another format")
-    if cut and feed.bozo and not whole_entries:
-        raise Damaged("the feed is cut off before the end of its first entry")
-
-    def record(entry: dict[str, Any]) -> dict[str, Any]:
-        contents = map(_shown, [*entry.get("content", ()), entry.get("summary_detail")])
-        return {
-            "id": entry.get("id") or entry.get("link"),
-            "title": _shown(entry.get("title_detail")),
-            "text": next(filter(None, contents), None),
-            "time": entry.get("published") or dict.get(entry, "updated"),
-            "author": follow(entry, ("author_detail", "name")) or entry.get("author"),
-            "source": follow(entry, ("source", "title")) or feed.feed.get("title"),
-            "link": entry.get("link"),
-            "category": follow(entry, ("tags", "0", "term")),
-        }
-
-    chunk = _oldest_first(feed.entries, record, date_order)
-    if cut and feed.bozo:
-        chunk.errors[len(chunk)] = CUT_OFF
-        chunk.rows.append({})
-        chunk.lines = [*(chunk.lines or ()), len(chunk)]
-    return chunk
+def _text(entry: dict[str, Any]) -> str | None:
+    """An entry's content or else its description. A video or recording may have only a caption."""
+    details = [*entry.get("content", ()), entry.get("summary_detail")]
+    kinds = [media.get("medium") or media.get("type") for media in entry.get("media_content", ())]
+    if any(kind and not kind.startswith("image") for kind in kinds):
+        details.append({"type": "text/html", "value": entry.get(feed_markup.CAPTION, "")})
+    return next(filter(None, map(_shown, details)), None)
 
 
 def _shown(detail: dict[str, str] | None) -> str | None:
+    """The text of a title or content, or None if it is not text."""
     if detail is None:
         return None
-    return visible_text(detail["value"]) if "html" in detail["type"] else detail["value"]
+    if "html" in detail["type"]:
+        return visible_text(detail["value"])
+    return detail["value"] if detail["type"].startswith("text") else None
 
 
-def _oldest_first(entries: list[Any], record: Any, date_order: str | None) -> Chunk:
-    rows: list[dict[str, Any]] = []
-    errors, dated = {}, {}
-    for at, entry in enumerate(entries):
-        try:
-            if not isinstance(entry, dict):
-                raise ValueError("a feed's entry must be an object")
-            rows.append({name: value for name, value in record(entry).items() if value is not None})
-        except ValueError as error:
-            rows.append({})
-            errors[at] = str(error)
-        with suppress(ValueError):  # reported with the record's other fields
-            if not math.isnan(when := times.seconds(rows[at].get("time"), date_order)):
-                dated[at] = when
-    # Feeds list the newest first, unless their dates say otherwise. That order settles ties,
-    # and an undated entry stays behind its neighbour.
-    order = list(range(len(rows)))
-    if not dated or dated[min(dated)] >= dated[max(dated)]:
-        order.reverse()
-    when = -math.inf
-    for at in order:
-        when = dated.setdefault(at, when)
-    order.sort(key=dated.__getitem__)
-    return Chunk(
-        [rows[at] for at in order],
-        lines=[at + 1 for at in order],
-        errors={row: errors[at] for row, at in enumerate(order) if at in errors},
-    )
+def _resolved(link: Any, base: Any) -> Any:
+    if link and isinstance(link, str) and isinstance(base, str):
+        with suppress(ValueError):
+            return urljoin(base, link)
+    return link

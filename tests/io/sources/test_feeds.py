@@ -1,10 +1,10 @@
 import json
+from pathlib import Path
 
 import pytest
 from feedparser.mixin import _FeedParserMixin
 
-from l3m_fast.io.sources.feeds import parse_feed
-from l3m_fast.io.sources.markup import visible_text
+from l3m_fast.io.sources.feeds import FeedParser
 
 HTML = "<p>Caf&eacute; <b>o</b>pens</p><p>late<script>track()</script></p>"
 ESCAPED = HTML.replace("&", "&amp;").replace("<", "&lt;")
@@ -12,6 +12,13 @@ EXPECTED = [
     (2, {"id": "1", "title": "A & B", "text": "Café opens late", "author": "Ann", "time": 60}),
     (1, {"id": "2", "title": "Né", "time": 120}),
 ]
+
+
+CASES = Path(__file__).parents[2] / "cases"
+
+
+def parse_feed(data):
+    return FeedParser("test").parse(data)
 
 
 def rss(items, head=""):
@@ -58,12 +65,13 @@ def test_ties_and_undated_entries_follow_the_feeds_direction(days, expected):
     assert parse_feed(feed.encode()).lines == expected
 
 
-def test_a_feed_is_read_in_its_declared_or_given_encoding(load):
+def test_a_feed_is_read_in_its_declared_or_given_encoding(load, caplog):
     declared = '<?xml version="1.0" encoding="ISO-8859-1"?>' + RSS
     assert load("a.rss", declared.encode("latin-1")) == EXPECTED
     assert load("a.rss", RSS.encode("cp1252"), encoding="cp1252") == EXPECTED
-    with pytest.raises(ValueError, match="--encoding"):
-        load("a.rss", RSS.encode("cp1252"))
+    assert load("a.rss", RSS.encode("utf-16"), encoding="utf-16") == EXPECTED
+    assert not caplog.text
+    assert load("a.rss", RSS.encode("cp1252")) == EXPECTED and "windows-1252" in caplog.text
 
 
 def test_a_stray_ampersand_is_forgiven_and_a_cut_is_reported(load):
@@ -109,8 +117,98 @@ def test_a_long_list_of_authors_is_read_but_an_endless_name_is_refused():
         parse_feed(rss(entry.format("a" * 5000)).encode())
 
 
-def test_visible_text():
-    html = "a<br>b<style>p{}</style><ul><li>c</li><li>d&nbsp;&lt; e</li></ul><!-- f -->"
-    assert visible_text(html) == "a b c d < e"
-    assert visible_text("<![x]>1 < 2 at AT&T") == "1 < 2 at AT&T"
-    assert visible_text("<div>" * 50_000 + "deep <a href='cut") == "deep"
+@pytest.mark.parametrize(
+    ("case", "stories"),
+    [("same-guid", [0, 1, 0, 1]), ("feed-one-bad-byte", [0, 1, 0]), ("media", [0, 1])],
+)
+def test_the_stories_of_an_odd_feed(run, case, stories):
+    result = run(CASES / f"{case}.rss")
+    assert result.exit_code == 0 and [answer["cluster"] for answer in result.answers] == stories
+    assert len(set(result.ids)) == len(stories)
+    assert ("Warning" in result.stderr) == (case == "feed-one-bad-byte")
+
+
+def test_a_bad_byte_leaves_the_other_entries_as_they_are():
+    data = (CASES / "feed-one-bad-byte.rss").read_bytes()
+    assert parse_feed(data).rows[0]["title"] == "Färjan står kvar på grund vid Skär"
+    assert FeedParser("test", "utf-8").parse(data).rows[1]["title"].endswith("brand \ufffd")
+
+
+def test_angle_brackets_that_are_not_html_are_kept(run):
+    code, alert = run(CASES / "feed-less-than.rss", "--carry").answers
+    assert alert["text"] == "Response time is back to x<y after the rollback of the cache layer"
+    assert code["title"] == "Why Vec<String> is slow and how <script> tags block rendering"
+
+
+def test_an_entrys_source_is_its_publisher():
+    rows = parse_feed((CASES / "google-news.rss").read_bytes()).rows
+    assert [row["source"] for row in rows] == ["Tarnwick Evening Courier", "The Orrin Post"] * 3
+
+
+@pytest.mark.parametrize(
+    ("date", "hour"),
+    [
+        ("Sat, 14 Mar 2026 10:00:00 AST", 14),
+        ("Sat, 14 Mar 2026 10:00:00 CEST", 8),
+        ("14 mars 2026 10:00", 10),
+        ("yesterday", None),
+        ("03/04/2026", None),
+        ("0000-00-00 00:00:00", None),
+        ("2026 (spring)", None),
+    ],
+)
+def test_an_odd_date_costs_no_entry(load, caplog, date, hour):
+    ((_, record),) = load("a.rss", rss(f"<item><title>x</title><pubDate>{date}</pubDate></item>"))
+    assert record.get("time") == (hour and 1773446400 + 3600 * hour)
+    assert ("date is left unread" in caplog.text) == (hour is None)
+
+
+def test_the_date_of_an_update_stands_in_for_an_odd_one(load):
+    atom = ATOM.replace("<updated>", "<published>soon</published><updated>")
+    assert load("a.atom", atom) == EXPECTED
+
+
+PHOTO = '<m:content url="a.jpg"><m:description type="plain">caption</m:description></m:content>'
+VIDEO = '<m:group><m:content type="video/mp4"/><m:description>talk</m:description></m:group>'
+OWN = "<description>own</description>"
+
+
+@pytest.mark.parametrize(
+    ("elements", "text"),
+    [
+        (PHOTO + OWN, "own"),
+        (OWN + "<m:description>caption</m:description><m:description/>", "own"),
+        (PHOTO, None),
+        (VIDEO + OWN, "own"),
+        (VIDEO, "talk"),
+        ('<content type="image/png">aGVsbG8=</content>' + OWN, "own"),
+        (OWN + '<content type="application/xml"><price>3</price></content>', "own"),
+        (OWN + '<content type="html">&lt;img src="a.jpg"&gt;</content>', "own"),
+        (
+            "<description><![CDATA[a <b>&lt;m:description&gt;</b>]]></description>",
+            "a <m:description>",
+        ),
+    ],
+)
+def test_a_caption_or_attachment_does_not_replace_the_description(elements, text):
+    feed = rss(f'<item xmlns:m="http://search.yahoo.com/mrss/"><title>x</title>{elements}</item>')
+    assert parse_feed(feed.encode()).rows[0].get("text") == text
+
+
+def test_relative_links_of_a_file_start_from_its_site_and_a_guid_stays_as_it_is():
+    items = "<item><guid>7</guid><link>p/7</link></item><item><guid>8</guid></item>"
+    rows = parse_feed(rss(f"<link>http://a.test/blog/</link>{items}").encode()).rows
+    assert [(r["id"], r.get("link")) for r in rows] == [
+        ("8", None),
+        ("7", "http://a.test/blog/p/7"),
+    ]
+
+
+def test_an_entry_that_shares_its_guid_keeps_its_id_through_an_edit(load):
+    def ids(*titles):
+        entry = "<item><guid>g</guid><link>/{}</link><title>{}</title></item>"
+        feed = rss("".join(entry.format(title[0], title) for title in titles))
+        return [record["id"] for _, record in load("a.rss", feed)]
+
+    assert len(set(ids("a", "b", "c"))) == 3 and ids("a, mended", "b") == ids("a", "b", "c")[1:]
+    assert ids("a", "a") == ["g", "g"]

@@ -12,9 +12,12 @@ from pathlib import Path
 
 import pytest
 
+from l3m_fast import Clusterer
 from l3m_fast.io.sources import addresses, fetching, polling
+from l3m_fast.records import Chunk
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "feed.rss"
+CASES = Path(__file__).parents[2] / "cases"
 STATE = ("--state", "feed.db")
 DAY = 86400
 
@@ -124,9 +127,55 @@ def test_atom_and_json_feeds_are_one_stream_in_order_of_time(site, run):
     assert [answer["feed"][-1] for answer in result.answers] == list("ajaj")
 
 
-def test_an_entry_comes_once_edited_or_not_and_beyond_the_window(poll):
+def test_an_entry_comes_once_also_beyond_the_window(poll):
     assert poll(rss("a", "b", "a"), "--window", 1).ids == ["a", "b"]
-    assert poll(rss({"guid": "a", "title": "corrected"}, "b", "c")).ids == ["c"]
+    assert poll(rss({"guid": "a", "title": "story a", "pubDate": "2026-03-01"}, "c")).ids == ["c"]
+
+
+POST = {"guid": "a", "title": "Ferry runs aground", "link": "/1", "pubDate": "2026-03-01"}
+
+
+@pytest.mark.parametrize("also", [{}, {"link": "/2"}, {"pubDate": "2026-03-02"}])
+def test_a_changed_headline_comes_once_more_under_its_id(poll, also):
+    edited = rss(POST | {"title": "Ferry runs aground in fog"} | also)
+    assert [poll(page).ids for page in (rss(POST), edited, edited)] == [["a"], ["a"], []]
+
+
+def test_a_guid_that_passes_to_another_entry_gives_another_id(poll):
+    poll(rss(POST))
+    other = {"guid": "a", "title": "Tax is cut", "link": "/2", "pubDate": "2026-03-02"}
+    (id,) = poll(rss(other)).ids
+    assert id.startswith("a#") and poll(rss(other | {"title": "Tax is cut again"})).ids == [id]
+
+
+def test_entries_that_share_a_guid_are_all_answered(poll):
+    result = poll((CASES / "same-guid.rss").read_bytes())
+    assert [answer["cluster"] for answer in result.answers] == [0, 1, 0, 1]
+    assert len(set(result.ids)) == 4
+
+
+@pytest.mark.parametrize("trait", ["link", "pubDate", "title"])
+def test_each_entry_under_a_shared_guid_comes_once_as_the_feed_rolls_on(poll, trait):
+    posts = [{"guid": "g", "title": "notice", trait: f"2026-03-0{day}"} for day in "1234"]
+    pages = [posts[:1], posts[:2], posts[:3], posts[1:], posts[3:]]
+    given = [poll(rss(*page)).ids for page in pages]
+    assert list(map(len, given)) == [1, 1, 1, 1, 0] and len({ids[0] for ids in given[:4]}) == 4
+
+
+def test_a_bad_byte_does_not_turn_known_entries_into_edits(poll):
+    page = rss({"guid": "a", "title": "Паром сел на мель"}, "b")
+    poll(page)
+    assert poll(page.replace(b"story b", b"\xff").replace(b">b<", b">c<")).ids == ["c"]
+
+
+def test_entries_that_format_1_remembers_are_not_answered_again(poll, site):
+    source = f"feed {addresses.parse(f'{site.url}/feed').digest}"
+    with Clusterer(state="feed.db") as feed:
+        feed.add_chunk(
+            Chunk(["older"]), {source: {"c148269e46ea3b1634939bd5": True, "poll": {"failures": 0}}}
+        )
+    assert poll(rss("a", "b")).ids == ["b"]
+    assert poll(rss({"guid": "a", "title": "story a, corrected"}, "b")).ids == ["a"]
 
 
 def test_a_poll_of_many_chunks_is_remembered(poll, monkeypatch):
@@ -150,16 +199,25 @@ def test_entries_without_an_id_are_known_by_link_or_content(poll):
     plain, home = [{"title": f"notice {n}"} for n in "12"], "http://example.org/"
     linked = [{"title": f"post {n}", "link": home} for n in "12"]
     assert poll(rss(plain[0], linked[0])).ids == [0, home]
-    assert poll(rss(plain[0], linked[0] | {"title": "post one"})).ids == []
+    assert poll(rss(plain[0], linked[0] | {"title": "post 1!"})).ids == [home]
     result = poll(rss(*plain, *linked), "--carry")
     assert [answer["title"] for answer in result.answers] == ["notice 2", "post 2"]
 
 
-def test_the_same_guid_in_two_feeds_is_two_entries(site, run):
+@pytest.mark.parametrize("together", [True, False])
+def test_the_same_guid_in_two_feeds_is_two_entries(site, run, together):
     site.pages = {"/a": rss({"guid": 1, "title": "ferry"}), "/b": rss({"guid": 1, "title": "tax"})}
-    run(f"{site.url}/a", *STATE)
-    (answer,) = run(f"{site.url}/a", f"{site.url}/b", *STATE).answers
-    assert (answer["id"], answer["cluster"]) == ("1", 1)
+    a, b = f"{site.url}/a", f"{site.url}/b"
+    ids = run(a, b, *STATE).ids if together else run(a, *STATE).ids + run(b, *STATE).ids
+    assert len(set(ids)) == 2 and "1" in ids
+    site.pages["/b"] = rss({"guid": 1, "title": "tax cut"})
+    assert run(a, b, *STATE).ids == ids[1:]
+
+
+def test_one_article_in_two_feeds_keeps_its_id(site, run):
+    site.pages = {"/a": rss(POST), "/b": rss(POST)}
+    answers = run(f"{site.url}/a", f"{site.url}/b").answers
+    assert [(a["id"], a.get("repeat")) for a in answers] == [("a", None), ("a", True)]
 
 
 def test_a_bad_entry_is_told_once_and_comes_again_when_mended(poll, site):
@@ -183,10 +241,59 @@ def test_requests_are_conditional(poll, site):
     assert [asked["If-None-Match"], asked["If-Modified-Since"]] == list(page[1].values())
 
 
-def test_the_charset_of_the_reply_is_used_if_the_feed_names_none(poll):
-    body = rss({"guid": "a", "title": "café"}).decode().encode("cp1252")
-    result = poll((200, {"Content-Type": "text/xml; charset=windows-1252"}, body), "--carry")
-    assert result.answers[0]["title"] == "café"
+@pytest.mark.parametrize(
+    ("declared", "served", "true"),
+    [
+        ("", "text/xml; charset=koi8-r", "koi8-r"),
+        ("utf-8", "application/rss+xml; charset=windows-1251", "cp1251"),
+        ("iso-8859-1", "text/xml; charset=utf-8", "utf-8"),
+        ("windows-1251", "text/xml", "cp1251"),
+        ("", "text/html", "utf-8"),
+    ],
+)
+def test_the_charset_is_the_replys_or_else_the_feeds(poll, declared, served, true):
+    head = f'<?xml version="1.0" encoding="{declared}"?>' if declared else ""
+    body = (head + rss({"guid": "a", "title": "Паром"}).decode()).encode(true)
+    result = poll((200, {"Content-Type": served}, body), "--carry")
+    assert result.answers[0]["title"] == "Паром" and "Warning" not in result.stderr
+
+
+def test_relative_links_start_from_where_the_feed_was_found(poll, site):
+    site.pages["/blog/rss?key=hunter2"] = rss(POST | {"link": "p/1"}, POST | {"link": "#2"})
+    result = poll((302, {"Location": "/blog/rss?key=hunter2"}, b""), "--carry")
+    links = [answer["input_link"] for answer in result.answers]
+    assert links == [f"{site.url}/blog/p/1", f"{site.url}/blog/rss#2"]
+
+
+@pytest.mark.parametrize(("status", "kept"), [(301, True), (308, True), (302, False)])
+def test_a_permanent_redirect_is_remembered_while_it_works(poll, site, status, kept):
+    page = (status, {"Location": "/new"}, b"")
+    site.pages["/new"] = (307, {"Location": "/today"}, b"")
+    site.pages["/today"] = rss("a")
+    assert poll(page).ids == ["a"] and poll(page).ids == []
+    assert [path for path, _ in site.requests[3:]] == ["/feed", "/new", "/today"][kept:]
+    site.pages["/new"] = (404, {}, b"")
+    assert poll(page).exit_code == 1 and poll(rss("a", "b")).ids == ["b"]
+
+
+def test_a_remembered_redirect_takes_the_login_only_to_the_same_server(site, new_site, run):
+    other = new_site()
+    site.pages = {"/new": rss("a"), "/a": (301, {"Location": "/new"}, b"")}
+    site.pages["/b"] = (301, {"Location": f"{other.url}/new"}, b"")
+    other.pages["/new"] = rss("b")
+    for _ in range(2):
+        run(f"http://ann:hunter2@{site.host}/a", f"http://ann:hunter2@{site.host}/b", *STATE)
+    assert len(site.requests) == 4 and all(asked["Authorization"] for _, asked in site.requests)
+    assert [asked["Authorization"] for _, asked in other.requests] == [None, None]
+    assert b"hunter2" not in Path("feed.db").read_bytes()
+
+
+def test_a_feed_that_is_gone_is_polled_no_more(poll, site, later):
+    result = poll((410, {}, b""), "--follow", "--interval", 0.01)
+    assert result.exit_code == 1 and "HTTP 410 Gone" in result.stderr
+    later(20 * DAY)
+    assert "is gone" in poll(rss("a")).stderr and "is gone" in poll(rss("a"), "--follow").stderr
+    assert len(site.requests) == 1
 
 
 def drip(handler):
