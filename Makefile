@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 # These two variables pin OpenBLAS to an older kernel, which would handicap the peers.
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest -rsf --benchmark-quiet $(ARGS)
 
-.PHONY: quality presets help demo test lint format bench bench-wide bench-state bench-service bench-scaling kills screenshot dist clean
+.PHONY: quality presets help demo test test-kafka lint format bench bench-wide bench-state bench-service bench-scaling kills screenshot dist clean
 
 help: ## List the chores
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -16,6 +16,9 @@ demo: $(VENV)/has-core ## Cluster a small fictional news feed, show its stories 
 
 test: $(VENV)/has-test ## Run the tests; ARGS="-k window" passes options to pytest
 	$(BIN)/python -m pytest $(ARGS)
+
+test-kafka: $(VENV)/has-test $(VENV)/kafka ## Test against one Apache Kafka node on loopback; needs Java 17+ and Maven
+	KAFKA_JARS="$(abspath $(VENV)/kafka)" $(BIN)/python -m pytest tests/io/apache_kafka $(ARGS)
 
 lint: $(VENV)/has-dev ## Check all code with ruff, and the source with strict mypy
 	$(BIN)/ruff check .
@@ -64,6 +67,12 @@ $(VENV)/ready:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11 ...")'
 	$(PYTHON) -m venv $(VENV)
 	@touch $@
+
+$(VENV)/kafka: tests/io/apache_kafka/pom.xml | $(VENV)/ready
+	rm -rf $@ $@.part
+	mvn --quiet --batch-mode -f $< dependency:copy-dependencies -DoutputDirectory="$(abspath $@.part)" \
+	  -DmarkersDirectory="$(abspath $@.part)"
+	mv $@.part $@
 
 # has-core installs the package alone, and has-NAME its extra NAME too.
 $(VENV)/has-%: pyproject.toml | $(VENV)/ready

@@ -36,11 +36,11 @@ class Broker:
         for topic in topics:
             self._producer.list_topics(topic, 10)
 
-    def send(self, topic, messages):
+    def send(self, topic, messages, **options):
         """Pairs of a value and its partition. Bytes and None go as they are, and others as JSON."""
         for count, (value, partition) in enumerate(messages, 1):
             raw = value if isinstance(value, bytes | None) else msgspec.json.encode(value)
-            self._producer.produce(topic, raw, partition=partition)
+            self._producer.produce(topic, raw, partition=partition, **options)
             if not count % 500:  # the mock hands out whole batches
                 self._producer.flush(10)
         assert not self._producer.flush(10)

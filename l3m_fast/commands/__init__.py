@@ -4,6 +4,7 @@ import importlib
 import logging
 import os
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,10 @@ COMMANDS = {
     "train": "Learn a model from labelled items.",
     "evaluate": "Score assignments against gold labels.",
     "explain": "Say why a stored item went where it did.",
+    "merge": "Make several stories of a state one.",
+    "move": "Move stored items to another story, or split them off.",
+    "forget": "Erase items from a state.",
+    "reconfigure": "Change a state's model, window or other settings.",
     "serve": "Cluster items that are posted over HTTP, and show the clusters.",
     "report": "Write an HTML page of a state's stories.",
 }
@@ -52,7 +57,9 @@ class _Commands(click.Group):
         logger.setLevel(logging.INFO)
         logger.addHandler(handler)
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_: logger.warning(f"Warning: {message}")
+                return super().invoke(ctx)
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
         except BrokenPipeError:

@@ -1,6 +1,7 @@
 """`l3m cluster`: read records, and write an answer for each."""
 
 import gc
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -105,23 +106,16 @@ def cluster(
     if not inputs and sys.stdin.isatty():
         click.echo("Reading standard input; end with Ctrl-D, or see l3m cluster --help.", err=True)
     live = Options(settings["state"], format, encoding, follow, interval, timeout, kafka_config)
+    resumed = os.path.exists(settings["state"] or "")
     with (
         _long_run(),
         build_clusterer(**settings) as clusterer,
         Relay(clusterer, output, carry, live) as relay,
-        Progress(clusterer, quiet, output != sinks.STDOUT) as progress,
+        Progress(clusterer, quiet, output != sinks.STDOUT, resumed) as progress,
     ):
-        for source in sources.inputs(files, format, encoding, clusterer.fields) if files else ():
-            for chunk, answers in (
-                clusterer.add_file(source.read)
-                if source.is_file
-                else ((chunk, clusterer.add_chunk(chunk)) for chunk in source.read())
-            ):
-                relay.writer.write(answers, chunk)
-                progress.update(answers, chunk)
-        if addresses:
-            relay.run(addresses, progress.update)
-    progress.summarise()
+        opened = sources.inputs(files, format, encoding, clusterer.fields) if files else ()
+        relay.run(opened, addresses, progress.update)
+    progress.summarise(relay.left_over)
     sys.exit(1 if progress.errors or relay.failed else 0)
 
 

@@ -18,11 +18,13 @@ LONG_RUN = 300_000
 class Progress:
     """Counts a run's answers, and reports on them. `quiet` leaves only errors and warnings."""
 
-    def __init__(self, clusterer: "Clusterer", quiet: bool, to_file: bool) -> None:
-        self.rows = self.errors = self.clusters = self.repeats = self.replayed = 0
+    def __init__(self, clusterer: "Clusterer", quiet: bool, to_file: bool, resumed: bool) -> None:
+        self.rows = self.errors = self.repeats = self.edits = self.replayed = 0
+        self.started = self.merged = 0
+        self._resumed, self._picks_model = resumed, clusterer.model is None
         self._clusterer, self._quiet = clusterer, quiet
         self._may_hint = not (quiet or clusterer.settings.window or clusterer.fields.key)
-        self._started = time.perf_counter()
+        self._began = time.perf_counter()
         self._bar: Any = None
         # Answers that scroll by on the same terminal are progress enough.
         if not quiet and sys.stderr.isatty() and (to_file or not sys.stdout.isatty()):
@@ -46,7 +48,9 @@ class Progress:
         self.replayed += len(chunk) * answers.replayed
         self.errors += len(answers.errors)
         self.repeats += int(answers.repeat.sum())
-        self.clusters += int((answers.new & ~answers.repeat).sum())
+        self.edits += int((answers.edit & ~answers.repeat).sum())
+        self.started += int((answers.new & ~answers.repeat).sum())
+        self.merged += sum(map(len, answers.merged.values()))
         expected = round(self.rows / chunk.progress) if chunk.progress else None
         if self._bar is not None:
             self._bar.total = expected
@@ -59,7 +63,7 @@ class Progress:
                 "may take long. --window (such as 50000 or 7d) or --key makes it shorter."
             )
 
-    def summarise(self) -> None:
+    def summarise(self, left_over: int) -> None:
         """One line on the run, after a warning for each --field that named no field."""
         model, fields = self._clusterer.model, self._clusterer.fields
         for role, name in fields.mapping.items():
@@ -76,20 +80,35 @@ class Progress:
                 )
         if self._quiet:
             return
-        oddities = [_count(self.repeats, "repeat"), _count(self.errors, "bad record")]
-        oddities.append(f"{self.replayed:,} replayed from the state")
+        oddities = [
+            _count(self.merged, "merge"),
+            _count(self.edits, "edit"),
+            _count(self.repeats, "repeat"),
+            _count(self.errors, "bad record"),
+            f"{self.replayed:,} replayed from the state and counted here",
+            f"{_count(left_over, 'more answer')} that an earlier run had not delivered",
+        ]
         used = [
             role if names == [role] else f"{role}={'|'.join(names)}"
             for role, names in fields.used.items()
         ]
         parts = [
-            f"Clustered {_count(self.rows - self.errors, 'item')} into "
-            f"{_count(self.clusters, 'cluster')} in {time.perf_counter() - self._started:.1f} s",
+            self._headline(),
             ", ".join(text for text in oddities if not text.startswith("0")),
-            f"model {model.name}" if model else "",
+            f"{'picked ' * self._picks_model}model {model.name}" if model else "",
             f"fields {', '.join(used)}" if used else "",
         ]
         self._say("; ".join(filter(None, parts)))
+
+    def _headline(self) -> str:
+        """A resumed run's items also join earlier stories, so it counts those that they start."""
+        items = _count(self.rows - self.errors, "item")
+        took = f"{time.perf_counter() - self._began:.1f} s"
+        if self._resumed:
+            started = _count(self.started, "story", "stories")
+            return f"Clustered {items} in {took}; they started {started} in a resumed state"
+        stories = _count(self.started - self.merged, "story", "stories")
+        return f"Clustered {items} into {stories} in {took}"
 
     def _say(self, message: str) -> None:
         if self._bar is not None:
@@ -97,5 +116,5 @@ class Progress:
         click.echo(message, err=True)
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def _count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

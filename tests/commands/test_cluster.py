@@ -59,8 +59,8 @@ def test_the_command_answers_as_python_does_and_sums_up():
     assert [line["link"] for line in lines] == expected.link
     assert [line["probability"] for line in lines] == pytest.approx(expected.probability)
     summary = result.stderr.splitlines()[-1]
-    assert f"{len(records)} items into {expected.new.sum()} clusters" in summary
-    assert "model news; fields id, " in summary
+    assert f"{len(records)} items into {len(set(expected.story))} stories" in summary
+    assert "picked model news; fields id, " in summary
 
 
 def test_several_files_are_one_stream():
@@ -82,12 +82,20 @@ def test_vectors_and_model_options():
         assert found == clusterer.add_many(matrix).cluster.tolist()
 
 
+def test_the_summary_of_a_resumed_run_says_what_it_counts():
+    options = "--state", "feed.db", "--threshold", 0.5
+    run(*options, stdin=jsonl(FERRY))
+    summary = run(*options, stdin=jsonl(FERRY, BAKERY)).stderr
+    assert "Clustered 2 items" in summary and "started 1 story in a resumed state" in summary
+    assert "picked" not in summary
+
+
 def test_keys_and_repeats_are_shown():
     first = {"id": "a", "text": FERRY, "room": "x"}
     result = run("--key", "room", stdin=jsonl(first, first | {"room": "y"}, first))
     found = [(line["key"], line.get("repeat")) for line in answers(result)]
     assert found == [("x", None), ("y", None), ("x", True)]
-    assert "3 items into 2 clusters" in result.stderr and "1 repeat" in result.stderr
+    assert "3 items into 2 stories" in result.stderr and "1 repeat" in result.stderr
 
 
 def test_a_bad_record_gets_an_error_line_and_the_rest_is_clustered():
@@ -149,16 +157,19 @@ def test_a_long_run_without_a_window_says_so(monkeypatch):
 
 
 def test_the_outputs_name_picks_its_format():
-    expected = run(FEED).stdout
+    streamed = answers(run(FEED))
     for name in ("o.jsonl", "o.jsonl.gz", "o.csv", "o.tsv"):
         assert run(FEED, "-o", name).stdout == ""
-    assert Path("o.jsonl").read_text() == expected
+    expected = Path("o.jsonl").read_text()
+    for line, answer in zip(map(json.loads, expected.splitlines()), streamed, strict=True):
+        assert line == answer | {"story": line["story"]}
     assert gzip.decompress(Path("o.jsonl.gz").read_bytes()).decode() == expected
     assert table("o.csv") == table("o.tsv", "\t")
     for row, line in zip(table("o.csv"), map(json.loads, expected.splitlines()), strict=True):
         assert (row["id"], row["link"]) == (line["id"], line["link"] or "")
         assert all(
-            json.loads(row[name]) == line[name] for name in ("cluster", "new", "probability")
+            json.loads(row[name]) == line[name]
+            for name in ("cluster", "new", "probability", "story")
         )
 
 

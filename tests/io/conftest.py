@@ -65,10 +65,10 @@ def failing_output(monkeypatch):
     write = json_lines.JsonLinesWriter.write
 
     def arm(share):
-        def fail(self, answers, chunk):
-            if len(chunk):
+        def fail(self, rows):
+            if rows.columns["id"]:
                 monkeypatch.setattr(json_lines.JsonLinesWriter, "write", write)
-                data = json_lines.encode(answers, chunk, self._carry)
+                data = json_lines.encode_rows(rows)
                 self._file.write(data[: int(share * len(data))])
                 raise OSError("No space left on device")
 

@@ -15,7 +15,7 @@ class Appender:
         with open(path, "a+b") as file:
             file.seek(0)
             if not header.startswith(file.read(len(header))):
-                raise ValueError(f"{path}: cannot append to a table with other columns")
+                raise ValueError(f"{path}: cannot append to a table with other columns; rename it")
 
     def tell(self) -> int:
         """Where the next write is likely to start."""

@@ -32,6 +32,9 @@ class Source(Protocol):
     def acknowledge(self) -> None:
         """All that `poll` gave is stored, and its answers are delivered."""
 
+    def stop(self) -> None:
+        """Finish as soon as nothing would be lost. A signal handler calls this."""
+
     def close(self) -> None: ...
 
 

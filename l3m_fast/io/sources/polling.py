@@ -86,10 +86,13 @@ class Feeds:
                 self._gathered_by = min(self._gathered_by, time.monotonic() + _GATHERING)
         if not self._fetching or time.monotonic() > self._gathered_by:
             yield from self._deliveries()
-            self.finished = not (self._due or self._fetching)
+            self.finished |= not (self._due or self._fetching)
 
     def acknowledge(self) -> None:
         """A feed keeps no account of its readers."""
+
+    def stop(self) -> None:
+        self.finished = True
 
     def close(self) -> None:
         self._fetcher.close()

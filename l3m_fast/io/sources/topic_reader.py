@@ -1,204 +1,302 @@
-"""A Kafka topic as input. The offsets in the state, not the broker's, say what is counted."""
+"""A Kafka topic as input. The offsets in the state, not the broker's, say what is counted.
 
-import heapq
+Whatever goes wrong with a position (retention overtook it, the topic was made anew, a query
+failed), the cure is the same: hand over what is held, then *restart*, which asks the broker where
+each partition begins and ends and reads on from the stored offsets.
+"""
+
 import logging
 import time
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-from l3m_fast.io.kafka_client import Connection, read_settings
-from l3m_fast.io.sources import lines
+from l3m_fast.io.kafka_client import Connection, Refused, read_settings
 from l3m_fast.io.sources.addresses import Topic
+from l3m_fast.io.sources.backlog import Backlog, Message
 from l3m_fast.io.sources.delivery import Delivery, Options, Stored
-from l3m_fast.records import Chunk
+from l3m_fast.io.sources.topic_records import RecordReader
+from l3m_fast.records import Chunk, Fields
 from l3m_fast.records.chunk import CHUNK_ROWS
 
-_LOOK_FOR_PARTITIONS = 60.0
+_LOOK_EVERY = 5.0
+"""Seconds between looks for new partitions, while a followed topic is idle."""
+_LOOK_TIMEOUT = 2.0
 _JOINING = 60.0
 """Seconds that a group may take to give up on a killed member; its default is 45."""
+_BATCHES_AT_ONCE = 64
+_TOPIC_ID = "topic id"
+"""The one mark that is not a partition's offset."""
 
 _log = logging.getLogger("l3m_fast")
 
 
-class Messages:
+@dataclass
+class _Partition:
+    """A partition that this consumer reads."""
+
+    fetched: int
+    """The offset past all that the client has handed over."""
+    end: int
+    """Its end when the reading began."""
+    behind: bool
+    committed: int | None = None
+    paused: bool = False
+
+
+class TopicReader:
     """A `delivery.Source`. Unless the settings name a group, it reads every partition."""
 
-    def __init__(self, topic: Topic, options: Options, stored: Stored) -> None:
+    def __init__(self, topic: Topic, options: Options, stored: Stored, fields: Fields) -> None:
         if options.format not in (None, "jsonl", "json", "lines"):
             raise ValueError(f"{topic}: a message is JSON, or text under --format lines")
         self.finished = self.failed = False
         self._topic, self._options = topic, options
+        self._records, self._backlog = RecordReader(options, fields), Backlog()
+        self._partitions: dict[int, _Partition] = {}
         given = read_settings(options.kafka_config, "consumer")
         self._grouped = "group.id" in given
+        self._commits = self._grouped or bool(options.state)
         self._from_end = given.get("auto.offset.reset") in ("latest", "largest", "end")
-        defaults = {
-            "group.id": f"l3m-fast-{PurePath(options.state or '').stem}",
-            "auto.offset.reset": "earliest",
-            "fetch.queue.backoff.ms": 10,  # a full queue would pause the fetching for a second
-        }
-        if not self._grouped:  # then it only bounds how long a commit waits for a dead broker
-            defaults["session.timeout.ms"] = 6000
-        fixed = {"enable.auto.commit": False, "enable.partition.eof": True}
-        self._kafka = Connection(topic, "consumer", defaults | given | fixed, options.timeout)
+        self._incremental = (
+            not self._grouped
+            or "cooperative" in given.get("partition.assignment.strategy", "")
+            or given.get("group.protocol") == "consumer"
+        )
+        settings = given | {"allow.auto.create.topics": False}
+        self._admin = Connection(topic, "admin", settings, options.timeout)
+        self._source = f"kafka {self._admin.describe(options.timeout).cluster_id} {topic.name}"
+        self._marks = stored(self._source)
+        self._topic_id = self._marks.get(_TOPIC_ID)
+        self._next = {int(name): at for name, at in self._marks.items() if name != _TOPIC_ID}
+        """For each partition, the offset past all that has been delivered."""
+        self._kafka = Connection(topic, "consumer", self._settings(given), options.timeout)
         self._client = self._kafka.client
-        self._ends: dict[int, int] = {}
-        """For each partition that is ours: its end when it became so."""
-        self._behind: set[int] = set()
-        self._uncommitted: dict[int, int] = {}
-        self._joined = False
-        try:
-            cluster, partitions = self._kafka.describe()
-            self._source = f"kafka {cluster} {topic.name}"
-            self._next = {int(name): at for name, at in stored(self._source).items()}
-            with self._kafka.reporting():
-                self._begin(partitions)
-        except BaseException:
-            self.close()
-            raise
-        self._heard = self._looked = time.monotonic()
+        self._joined = self._made_anew = False
+        self._restart_due = True
+        self._looked = self._heard = time.monotonic()
 
     def poll(self, patience: float) -> Iterator[Delivery]:
-        if self._options.follow and not self._grouped:
-            self._look_for_partitions()
-        with self._kafka.reporting():
-            first = self._client.poll(patience)
-            events = [] if first is None else [first, *self._client.consume(CHUNK_ROWS - 1, 0)]
-            before = self._next.copy()
-            messages = self._new_messages(events)
-        if moved := {str(part): at for part, at in self._next.items() if at != before.get(part)}:
+        if self._restart_due and not self._backlog:
+            self._try(self._restart)
+            time.sleep(patience * self._restart_due)
+        if not self._restart_due:
+            self._try(self._fetch, patience)
+        messages = self._backlog.take(CHUNK_ROWS, self._behind())
+        for number, partition in self._partitions.items():
+            self._next[number] = self._backlog.first_offset(number, partition.fetched)
+        marks = {str(number): at for number, at in self._next.items()} | {_TOPIC_ID: self._topic_id}
+        names = marks.keys() | self._marks.keys()
+        if moved := {n: marks.get(n) for n in names if marks.get(n) != self._marks.get(n)}:
+            self._marks = marks
             yield Delivery(self._chunk(messages), lambda bad: {self._source: moved})
-        if self._options.follow:
-            return
-        self.finished = self._joined and not self._behind
-        allowed = self._options.timeout + _JOINING * (not self._joined)
-        if first is None and not self.finished and time.monotonic() - self._heard > allowed:
-            raise self._kafka.silence()
-        if first is not None:
+        if messages:
             self._heard = time.monotonic()
+        self._check_progress()
 
     def acknowledge(self) -> None:
-        library = self._kafka.library
-        offsets = [self._place(*pair) for pair in self._uncommitted.items()]
-        if offsets and (self._grouped or self._options.state):
-            try:
-                self._client.commit(offsets=offsets, asynchronous=False)
-            except library.KafkaException as error:
+        due = {n: p for n, p in self._partitions.items() if p.committed != self._next.get(n)}
+        if not (due and self._commits) or self._restart_due:
+            return
+        offsets = [self._place(number, self._next[number]) for number in due]
+        try:
+            self._client.commit(offsets=offsets, asynchronous=False)
+        except self._kafka.library.KafkaException as error:
+            if not self._drops_own_group(error.args[0]):
                 self._kafka.warn(f"offsets were not committed: {error.args[0].str()}")
                 self.failed |= not (self._options.follow or self._options.state)
-                return
-        self._uncommitted.clear()
+            return
+        for number, partition in due.items():
+            partition.committed = self._next[number]
+
+    def stop(self) -> None:
+        self.finished = True
 
     def close(self) -> None:
         self._client.close()
 
+    def _settings(self, given: dict[str, str]) -> dict[str, Any]:
+        defaults = {
+            "group.id": f"l3m-fast-{PurePath(self._options.state or '').stem}",
+            "fetch.queue.backoff.ms": 10,  # a full queue would pause the fetching for a second
+        }
+        if not self._grouped:  # then it only bounds how long a commit waits for a dead broker
+            defaults["session.timeout.ms"] = 6000
+        # The client would silently skip from an offset that is gone.
+        fixed = {"auto.offset.reset": "error", "enable.auto.commit": False}
+        return defaults | given | fixed | {"enable.partition.eof": True}
+
     def _place(self, partition: int, *offset: int) -> Any:
         return self._kafka.library.TopicPartition(self._topic.name, partition, *offset)
 
-    def _begin(self, partitions: list[int]) -> None:
-        if self._grouped:
-            self._client.subscribe(
-                [self._topic.name], on_assign=self._on_assign, on_revoke=self._on_revoke
-            )
-        else:
-            self._take(partitions, self._from_end and not self._next)
-            self._joined = True
+    def _behind(self) -> set[int]:
+        if self._restart_due:
+            return set()
+        return {number for number, partition in self._partitions.items() if partition.behind}
 
-    def _take(self, partitions: list[int], from_end: bool) -> None:
-        """Read these partitions from where the state has got to, outside of any group."""
-        places = []
-        for partition in partitions:
-            first, end = self._own(partition)
-            start = end if from_end else max(first, self._next.get(partition, 0))
-            if start > self._next.get(partition, start):
-                _log.warning(
-                    f"Warning: {self._topic}/{partition}: the broker deleted offsets "
-                    f"{self._next[partition]} to {start - 1} before they were read."
+    def _check_progress(self) -> None:
+        """Finish at the topic's end, and give up on partitions from which nothing comes."""
+        waiting = self._behind() or self._restart_due or not self._joined
+        self.finished |= not (self._options.follow or waiting or self._backlog)
+        allowed = self._options.timeout + _JOINING * (self._grouped and not self._joined)
+        if waiting and time.monotonic() - self._heard > allowed:
+            if not self._options.follow:
+                raise self._kafka.silence()
+            for number in filter(self._backlog.is_short, self._behind()):
+                self._partitions[number].behind = False
+
+    def _try(self, step: Any, *arguments: Any) -> None:
+        """Run a step. If the brokers fail it, warn and restart."""
+        try:
+            with self._kafka.reporting():
+                step(*arguments)
+        except Refused:
+            raise
+        except OSError as error:
+            self._kafka.warn(f"{error}; trying again")
+            self._restart_due = True
+
+    def _restart(self) -> None:
+        with self._kafka.reporting():
+            self._on_revoke(None, list(map(self._place, self._partitions)))
+            self._client.unsubscribe() if self._grouped else self._client.unassign()
+            self._layout = _, topic_id, numbers = self._admin.describe(self._options.timeout)
+            self._kafka.describe(self._options.timeout)  # tells the consumer of new partitions
+            if topic_id and self._topic_id not in (None, topic_id):
+                _log.warning(f"Warning: {self._topic} was made anew; it is read from its start.")
+                self._next, self._made_anew = {}, True
+            self._topic_id, self._restart_due = topic_id, False
+            if self._grouped:
+                self._client.subscribe(
+                    [self._topic.name],
+                    on_assign=lambda _, places: self._try(self._assign, places),
+                    on_revoke=self._on_revoke,
                 )
-            places.append(self._place(partition, start))
-        self._client.incremental_assign(places)
+            else:
+                self._assign(list(map(self._place, numbers)))
 
-    def _own(self, partition: int) -> tuple[int, int]:
-        """Take charge of a partition, and give its first offset and its end."""
-        edges = self._client.get_watermark_offsets(self._place(partition), self._options.timeout)
+    def _assign(self, places: list[Any]) -> None:
+        """Begin to read these partitions, each from the state's or the group's offset."""
+        known = self._next.copy()
+        if self._grouped and places and not self._made_anew:
+            for place in self._client.committed(places, self._options.timeout):
+                if place.offset > known.get(place.partition, -1):
+                    known[place.partition] = place.offset
+        from_end = self._from_end and not known and not self._made_anew
+        found = {p.partition: self._locate(p.partition, known, from_end) for p in places}
+        starts = [self._place(number, partition.fetched) for number, partition in found.items()]
+        (self._client.incremental_assign if self._incremental else self._client.assign)(starts)
+        self._partitions |= found
+        self._joined, self._made_anew, self._heard = True, False, time.monotonic()
+
+    def _locate(self, number: int, known: dict[int, int], from_end: bool) -> _Partition:
+        edges = self._client.get_watermark_offsets(self._place(number), self._options.timeout)
         if edges is None:
             raise self._kafka.silence()
         first, end = edges
-        if self._next.get(partition, 0) > end:
+        start = known.get(number, end if from_end else first)
+        if start < first:
             _log.warning(
-                f"Warning: {self._topic}/{partition} ends before the stored offset, so the topic "
+                f"Warning: {self._topic}/{number}: the broker deleted offsets {start} to "
+                f"{first - 1} before they were read."
+            )
+        elif start > end:
+            _log.warning(
+                f"Warning: {self._topic}/{number} ends before the stored offset, so the topic "
                 "was made anew; it is read from its start."
             )
-            del self._next[partition]
-        self._ends[partition] = end
-        self._behind.add(partition)
-        return first, end
-
-    def _on_assign(self, _: Any, places: list[Any]) -> None:
-        for place in places:
-            self._own(place.partition)
-        self._joined, self._heard = True, time.monotonic()
+        start = start if first <= start <= end else first
+        return _Partition(start, end, behind=start < end)
 
     def _on_revoke(self, _: Any, places: list[Any]) -> None:
         for place in places:
-            self._ends.pop(place.partition, None)
-            self._uncommitted.pop(place.partition, None)
-            self._behind.discard(place.partition)
-        self._joined, self._heard = False, time.monotonic()
+            self._backlog.drop(place.partition)
+            if (partition := self._partitions.pop(place.partition, None)) and partition.paused:
+                self._client.resume([place])
+        if places:
+            self._joined, self._heard = False, time.monotonic()
 
-    def _look_for_partitions(self) -> None:
-        if time.monotonic() - self._looked < _LOOK_FOR_PARTITIONS:
-            return
-        try:
-            with self._kafka.reporting():
-                for partition in self._kafka.describe()[1]:
-                    if partition not in self._ends:
-                        self._take([partition], False)
-        except OSError as error:
-            _log.warning(f"Warning: {error}")
+    def _fetch(self, patience: float) -> None:
+        """Move all that the client has ready into the backlog."""
+        ready = self._backlog and not any(map(self._backlog.is_short, self._behind()))
+        first = self._client.poll(0 if ready else patience)
+        events = [] if first is None else [first, *self._client.consume(CHUNK_ROWS - 1, 0)]
+        if self._options.follow and time.monotonic() - self._looked > _LOOK_EVERY * (not events):
+            self._look_at_topic()
+        for _ in range(_BATCHES_AT_ONCE):
+            if self._restart_due:
+                return
+            self._admit(events)
+            self._limit_backlog()
+            if len(events) < CHUNK_ROWS:
+                return
+            events = self._client.consume(CHUNK_ROWS, 0)
+        self._admit(events)
+
+    def _look_at_topic(self) -> None:
+        """Restart if it was made anew or has more partitions. The client would not notice."""
+        with suppress(OSError):  # the consumer reports a dead broker or a missing topic itself
+            self._restart_due |= self._admin.describe(_LOOK_TIMEOUT) != self._layout
         self._looked = time.monotonic()
 
-    def _new_messages(self, events: list[Any]) -> list[Any]:
-        """Those that no run has taken yet, by time as far as each partition's order allows."""
-        queues: dict[int, list[Any]] = {}
-        ours = set(self._ends)  # any other has just gone to another member
+    def _admit(self, events: list[Any]) -> None:
+        messages, moved, ended = [], set(), set()
         for event in events:
-            partition, offset, error = event.partition(), event.offset(), event.error()
+            number, error = event.partition(), event.error()
             if error is not None and error.code() != error._PARTITION_EOF:
                 self._fault(error)
-            elif partition not in ours:
-                continue
-            elif error is not None and offset < self._next.get(partition, 0):
-                if self._start_again(partition):
-                    ours.remove(partition)
-            else:
-                stop = offset + (error is None)
-                if stop > self._next.get(partition, -1):
-                    self._next[partition] = stop
-                    if error is None and event.value() is not None:  # not a tombstone
-                        queues.setdefault(partition, []).append(event)
-                self._uncommitted[partition] = stop
-                if error is not None or stop >= self._ends[partition]:
-                    self._behind.discard(partition)
-        return list(heapq.merge(*queues.values(), key=lambda message: message.timestamp()[1]))
+            elif partition := self._partitions.get(number):  # or another member has just got it
+                stop = event.offset() + (error is None)
+                # A tombstone has no value.
+                if error is None and stop > partition.fetched and event.value() is not None:
+                    messages.append(event)
+                partition.fetched = max(partition.fetched, stop)
+                moved.add(number)
+                ended.discard(number) if error is None else ended.add(number)
+        if moved & self._behind():
+            self._heard = time.monotonic()
+        for number in moved:
+            partition = self._partitions[number]
+            if self._options.follow:
+                place = self._place(number)
+                partition.end = self._client.get_watermark_offsets(place, cached=True)[1]
+            partition.behind = number not in ended and partition.fetched < partition.end
+        if messages:
+            self._backlog.add(self._records.read(messages))
 
-    def _start_again(self, partition: int) -> bool:
-        """If its leader confirms that a partition was made anew, go back for what was dropped."""
-        first, _ = self._own(partition)
-        if anew := partition not in self._next:
-            self._next[partition] = first
-            self._client.seek(self._place(partition, first))
-        return anew
+    def _limit_backlog(self) -> None:
+        """Pause a partition that has filled its share, until half of that has been taken."""
+        for number, partition in self._partitions.items():
+            fullness = self._backlog.fullness(number, len(self._partitions))
+            if (pause := fullness > (0.5 if partition.paused else 1)) != partition.paused:
+                (self._client.pause if pause else self._client.resume)([self._place(number)])
+                partition.paused = pause
 
     def _fault(self, error: Any) -> None:
-        if not (error.retriable() or error.code() in (error._MAX_POLL_EXCEEDED, error._TRANSPORT)):
-            raise OSError(f"{self._topic}: {error.str()}")
-        self._kafka.warn(error.str())
+        """The client itself tries again after any fault but these."""
+        if error.code() == error._AUTO_OFFSET_RESET:
+            self._restart_due = True
+        elif self._drops_own_group(error):
+            return
+        elif isinstance(failure := self._kafka.failure(error), Refused):
+            raise failure
+        else:
+            self._restart_due |= error.code() in (error.UNKNOWN_TOPIC_OR_PART, error._UNKNOWN_TOPIC)
+            self._kafka.warn(f"{error.str()}; trying again")
 
-    def _chunk(self, messages: list[Any]) -> Chunk:
-        values = [message.value() for message in messages]
-        chunk = lines.parse_each(values, self._options.format == "lines", self._options.encoding)
-        names = {partition: f"{self._topic}/{partition}" for partition in self._ends}
-        chunk.sources = [names[message.partition()] for message in messages]
-        chunk.lines = [message.offset() for message in messages]
-        return chunk
+    def _drops_own_group(self, error: Any) -> bool:
+        """Stop committing if the group that only shows the lag is not ours to use."""
+        denied = not self._grouped and error.code() == error.GROUP_AUTHORIZATION_FAILED
+        self._commits &= not denied
+        return bool(denied)
+
+    def _chunk(self, messages: list[Message]) -> Chunk:
+        names = {number: f"{self._topic}/{number}" for number in self._partitions}
+        return Chunk(
+            [message.record for message in messages],
+            sources=[names[message.partition] for message in messages],
+            lines=[message.offset for message in messages],
+            errors={row: message.error for row, message in enumerate(messages) if message.error},
+        )

@@ -1,17 +1,19 @@
 import json
 import socket
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-from confluent_kafka import TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from bench import broker, kills
 from l3m_fast import StateReader
 from l3m_fast.io.kafka_client import read_settings
 from l3m_fast.io.sources.addresses import Topic
 from l3m_fast.io.sources.delivery import Options
-from l3m_fast.io.sources.topic_reader import Messages
+from l3m_fast.io.sources.topic_reader import TopicReader
+from l3m_fast.records import Fields
 
 FEED = Path(__file__).parents[3] / "examples" / "feed.jsonl"
 SETTINGS = Path("kafka.conf")
@@ -89,12 +91,63 @@ def test_offsets_wait_for_the_output(brokers, consume, failing_output, output):
     assert brokers.committed(OWN_GROUP, "items") == 8
 
 
-def test_answers_that_a_broker_does_not_take_are_kept(brokers, consume):
-    brokers.send("items", [({"id": "a", "text": "long " * 500}, 0)])
+def test_an_answer_that_is_too_large_is_cut_down_and_blocks_no_other(brokers, consume):
+    records = [{"id": "a", "text": "long " * 500}, {"id": "b" * 999, "text": "x"}]
+    brokers.send("items", [(record, 0) for record in [*records, {"id": "c", "text": "short"}]])
     SETTINGS.write_text(broker.QUICK + "producer.message.max.bytes=1000")
     result = consume(*STATE, "--carry", "-o", brokers.address("answers"))
-    assert result.exit_code == 1 and "too large" in result.stderr
-    assert brokers.committed(OWN_GROUP, "items") == 0 and consume(*STATE).ids == ["a"]
+    assert result.exit_code == 0 and result.stderr.count("too large") == 2
+    given = {m.key(): json.loads(m.value()) for m in brokers.read("answers")}
+    assert given[b"a"]["new"] and "text" not in given[b"a"] and given[b"c"]["text"] == "short"
+    assert "too large" in given[None]["error"] and consume(*STATE).ids == []
+
+
+def test_json_in_a_schema_registrys_frame_is_read_and_avro_is_named(brokers, consume):
+    frame = b"\0\0\0\0\n"
+    brokers.send("items", [(frame + b'{"id":"a","text":"x"}', 0), (frame + b"\2x", 0)])
+    good, bad = consume().answers
+    assert good["id"] == "a" and "Avro" in bad["error"]
+
+
+@pytest.mark.parametrize(
+    ("options", "times"),
+    [([], [60, 2]), (["--field", "time=at"], [1, 2]), (["--field", "time="], [None, None])],
+)
+def test_a_record_without_a_time_takes_its_messages(brokers, consume, options, times):
+    brokers.send("items", [({"text": "a", "published": 60}, 0)], timestamp=1000)
+    brokers.send("items", [("b", 0)], timestamp=2000)
+    consume(*STATE, *options)
+    with closing(sqlite3.connect("feed.db")) as state:
+        assert [time for (time,) in state.execute("SELECT time FROM items")] == times
+
+
+def test_partitions_are_merged_by_their_records_times(brokers, consume):
+    records = [{"id": n, "text": f"story {n}", "time": 1.7e9 + n} for n in range(3000)]
+    for partition in range(3):
+        ours = [r for r in records if (r["id"] % 7 == 0) + (r["id"] % 700 == 0) == partition]
+        brokers.send("items", [(record, partition) for record in ours])
+    assert consume("--threshold", 0.9, "--window", 5).ids == list(range(3000))
+
+
+@pytest.mark.parametrize("step", ["poll", "get_watermark_offsets"])
+def test_a_request_that_times_out_is_tried_again(brokers, consume, monkeypatch, step):
+    faults = [KafkaError(KafkaError.REQUEST_TIMED_OUT)]
+
+    class Flaky(Consumer):
+        def poll(self, patience):
+            return (
+                Message(error=faults.pop()) if faults and step == "poll" else super().poll(patience)
+            )
+
+        def get_watermark_offsets(self, *arguments, **options):
+            if faults and step != "poll":
+                raise KafkaException(faults.pop())
+            return super().get_watermark_offsets(*arguments, **options)
+
+    monkeypatch.setattr("confluent_kafka.Consumer", Flaky)
+    brokers.send("items", spread(range(4)))
+    result = consume()
+    assert sorted(result.ids) == [0, 1, 2, 3] and "timed out; trying again" in result.stderr
 
 
 def test_redelivery_without_ids_and_beyond_the_window_changes_nothing(brokers, consume):
@@ -130,18 +183,15 @@ def test_a_rebalance_hands_partitions_over_and_back(brokers, start, until):
     assert sorted(json.loads(line)["id"] for line in lines) == list(range(16))
 
 
-@pytest.mark.parametrize("running", [False, True])
-def test_a_topic_that_ends_before_the_stored_offset_is_read_anew(brokers, caplog, running):
-    brokers.send("items", [("a", 0), ("b", 0)])
+def test_a_topic_that_ends_before_a_format_1_offset_is_read_anew(brokers, caplog):
+    brokers.send("items", [({"id": id}, 0) for id in "ab"])
     options = Options(None, None, None, False, 1, 10, SETTINGS)
-    stored = {} if running else {"0": 50}
-    with closing(Messages(Topic(brokers.host, "items"), options, lambda _: stored)) as source:
-        if running:  # the mock cannot delete a topic under a consumer
-            source._next[0], source._ends[0] = 50, 60
+    topic = Topic(brokers.host, "items")
+    with closing(TopicReader(topic, options, lambda _: {"0": 50}, Fields())) as source:
         rows = []
         while not source.finished:
             rows += [row for delivery in source.poll(0.1) for row in delivery.chunk.rows]
-    assert rows == ["a", "b"] and "made anew" in caplog.text
+    assert [row["id"] for row in rows] == ["a", "b"] and "made anew" in caplog.text
 
 
 def test_a_missing_topic_is_told(brokers, run):
