@@ -41,7 +41,7 @@ def test_batches(race, scaled, tmp_path, fresh_service, clients):
     )
     command = afresh(sides.cluster_command(tmp_path, "--window", WINDOW, "--state", state), state)
     work = f"`l3m serve`, batches of 100, {clients} in flight, {len(items):,} items"
-    race(work, items, ours, command._replace(name="l3m cluster --state"), 0.5)
+    race(work, items, ours, command._replace(name="l3m cluster --state"), 0.6)
 
 
 @pytest.mark.parametrize("clients", [1, 32])

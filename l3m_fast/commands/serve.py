@@ -31,14 +31,14 @@ from l3m_fast.commands.options import (
     show_default=True,
     help="0 picks a free one.",
 )
-@click.option("--read-only", is_flag=True, help="Take no items: show a state that another writes.")
+@click.option("--read-only", is_flag=True, help="Change nothing: show a state that another writes.")
 @field_options
 @model_options
 @prune_option
 def serve(state: str, host: str, port: int, read_only: bool, **settings: Any) -> None:
-    """Answer POST /items with clusters, once they are stored.
+    """Cluster posted items over HTTP, and answer queries and corrections.
 
-    GET / is the report. See also /clusters, /clusters/ID, /healthz, /metrics and /openapi.json.
+    Open / in a browser to read and correct the stories; /openapi.json lists every route.
     SIGTERM or Ctrl-C lets the requests in hand finish.
     """
     if state == ":memory:":
@@ -46,10 +46,12 @@ def serve(state: str, host: str, port: int, read_only: bool, **settings: Any) ->
     if read_only and any(value not in (None, False, {}) for value in settings.values()):
         raise click.UsageError("--read-only clusters nothing: give only --state, --host and --port")
 
+    from l3m_fast import Clusterer
     from l3m_fast.service import server
 
     open_feed = None if read_only else partial(build_clusterer, state=state, **settings)
+    reopen = partial(Clusterer, state=state, prune=settings["prune"], threads=settings["threads"])
     try:
-        server.serve(state, open_feed, host, port)
+        server.serve(state, host, port, open_feed, reopen)
     except server.NeedsToken as error:
         raise click.UsageError(str(error)) from error

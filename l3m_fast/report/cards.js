@@ -1,85 +1,95 @@
-// Story cards, with search and sorting.
+// The list of stories, as cards.
 
-const CARDS = 24;
-const SOURCES = 2;
+const storyName = (story) => JSON.stringify([story.key, story.id]);
+const storyFacts = (story) => [`Story ${story.id}`, story.key, period(story.start, story.end)];
 
-const lowest = (story) => story.items.reduce((low, item) => Math.min(low, item.probability), 1);
-const descending = (a, b) => (a < b) - (a > b);
-const ORDERS = {
-  size: (a, b) => b.size - a.size,
-  latest: (a, b) => descending(a.end ?? -Infinity, b.end ?? -Infinity) || b.last - a.last,
-  earliest: (a, b) => descending(b.start ?? Infinity, a.start ?? Infinity) || a.first - b.first,
-  doubt: (a, b) => lowest(a) - lowest(b),
-};
-
-/** A story keeps its colour in the timeline, on its card and in its tree. */
-function tinted(node, story) {
-  node.style.setProperty("--hue", (250 + 137.5 * story.rank) % 360);
-  return node;
+function terms(story) {
+  const words = story.terms.filter((term) => !/^\d+$/.test(term));
+  return (
+    words.length > 0 &&
+    el(
+      "ul.terms",
+      words.map((term) => own("li", clip(term, 40))),
+    )
+  );
 }
 
-const searchWords = () => fold(byId("search").value).split(/\s+/).filter(Boolean);
-const holds = (text, words) => words.every((word) => text.includes(word));
-const itemText = (item) =>
-  (item.folded ??= fold([item.headline, item.text, item.source, item.author, item.id].join("\n")));
-const storyText = (story) =>
-  (story.folded ??=
-    fold([`story ${story.cluster}`, story.headline, story.key, ...story.terms, ""].join("\n")) +
-    story.items.map(itemText).join("\n"));
-const matching = (story, words) =>
-  words.length ? story.items.filter((item) => holds(itemText(item), words)) : [];
+/** The stories whose whole list of sources the reader has opened. It stays open on a redraw. */
+const sourcesOpened = new Set();
 
-const terms = (story) =>
-  story.terms.length > 0 && el("ul.terms", story.terms.map((term) => own("li", term)));
-
-function sources(story, most) {
-  const rest = story.sources.length - most;
-  const partial = story.items.length < story.size;
-  const more = rest > 0 ? `${number(rest)}${partial ? "+" : ""} more` : null;
-  return story.sources.length > 0 && el("p.facts", facts(story.sources.slice(0, most), more));
+/** A story's first sources, or else authors, with a button for all of them. */
+function sources(story) {
+  const names = story.top_sources.map((name) => clip(name, 100));
+  const line = el("p.facts.sources");
+  const open = async () => {
+    sourcesOpened.add(storyName(story));
+    const all = await source.sources(story);
+    fill(line, facts(all.map(([name, items]) => `${name} (${number(items)})`)));
+  };
+  const click = () => open().then(() => Object.assign(line, { tabIndex: -1 }).focus());
+  // Only sources are counted. Where authors stand in for them, three names may hide more.
+  const rest = story.sources - names.length;
+  const label = story.sources
+    ? rest > 0 && `${number(rest)} more`
+    : names.length > 2 && "all authors";
+  fill(line, facts(names, label && button(label, click, "button.plain")));
+  if (label && sourcesOpened.has(storyName(story))) open();
+  return names.length > 0 && line;
 }
 
-function extent(story) {
-  const [first, last] = [story.first + 1, story.last + 1].map(number);
-  const arrivals = first === last ? `arrival ${first}` : `arrivals ${first} – ${last}`;
-  return period(story.start, story.end) ?? arrivals;
+/** The part of a matching item around the first word that was searched for. */
+function excerpt(item, search) {
+  const word = fold(search).match(/[\p{L}\p{N}]+/u)?.[0] ?? "";
+  const text = [item.title, item.text].find((text) => text && fold(text).includes(word));
+  const start = Math.max(0, fold(text ?? "").indexOf(word) - 60);
+  return (start ? "…" : "") + clip((text ?? itemTitle(item)).slice(start), 200);
 }
 
-function card(story, words) {
-  const [match] = holds(fold(storyTitle(story)), words) ? [] : matching(story, words);
-  const size = el("b", count(story.size, "item"));
+function card(story) {
+  const found = story.match && excerpt(story.match, filters().search);
   const node = el(
     "li.card",
-    el("p.facts", facts(size, extent(story), story.key)),
-    own("h3", anchor(`#story-${story.ref}`, "a", storyTitle(story))),
-    match && el("p.match", "Found in: ", el("bdi", itemTitle(match))),
+    el(
+      "p.facts",
+      story.growth > 0 && el("b.growth", `+${number(story.growth)}`),
+      facts(el("b", count(story.size, "item")), storyFacts(story)),
+    ),
+    own("h3", anchor(storyLink(story, story.match), "a", storyTitle(story))),
+    found && found !== storyTitle(story) && el("p.match", "Found in: ", el("bdi", found)),
     terms(story),
-    sources(story, SOURCES),
+    sources(story),
   );
   return tinted(node, story);
 }
 
-function drawCards({ stories, totals }) {
-  const keys = [...new Set(present(stories.map((story) => story.key)))];
-  keys.sort(new Intl.Collator("en", { numeric: true }).compare);
-  for (const key of keys) byId("key").append(new Option(key, key));
-  byId("key").hidden = keys.length < 2;
-
-  const update = () => {
-    const [words, key] = [searchWords(), byId("key").value];
-    const found = stories
-      .filter((story) => !key || story.key === key)
-      .filter((story) => !words.length || holds(storyText(story), words))
-      .sort(ORDERS[byId("sort").value]);
-    const all = count(stories.length, "story", "stories");
-    const scope = stories.length < totals.clusters ? `${all} on this page` : all;
-    byId("found").textContent = words.length || key ? `${number(found.length)} of ${scope}` : scope;
-    byId("cards").replaceChildren(
-      ...paged(el("ul.cards"), found, (story) => card(story, words), CARDS),
-      found.length ? "" : el("p.blank", "No story on this page matches."),
-    );
-  };
-  for (const id of ["search", "key", "sort"]) byId(id).oninput = update;
-  update();
-  byId("stories").hidden = false;
+/** What the list shows, in words, with links for a search that may be a number or an id. */
+function describeCards(stories) {
+  const { search, key, order } = filters();
+  const [, id] = search.match(/^(?:story |#)?(\d+)$/i) ?? [];
+  const mayBeId = /^\S+$/.test(search) && (/\d/.test(search) || !stories.length);
+  const link = (parts, label) => anchor(`#${queryString({ ...parts, of: key })}`, "a.jump", label);
+  const growing = order === "growth" && stories.some((story) => story.growth > 0);
+  fill(
+    byId("found"),
+    facts(
+      stories.length
+        ? `${cards.more.hidden ? "" : "The first "}${count(stories.length, "story", "stories")}`
+        : "No story matches",
+      growing && `+N counts the items ${filters().since ? "of the period" : "that came last"}`,
+      id && link({ story: id }, `Open story ${id}`),
+      mayBeId && link({ item: search }, "Open the item with this id"),
+    ),
+  );
 }
+
+const cards = new Listing("cards", {
+  step: 24,
+  steady: true,
+  load: (wanted) => source.stories(filters(), wanted),
+  name: storyName,
+  draw: card,
+  shown(stories) {
+    describeCards(stories);
+    return drawTimeline(stories);
+  },
+});

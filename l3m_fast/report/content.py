@@ -1,138 +1,159 @@
-"""What the page shows, as JSON values. The limits here bound its size for any state."""
+"""What the offline page holds, as JSON values. The limits here bound its size for any state."""
 
-import re
-from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+from l3m_fast.model.settings import Settings
+from l3m_fast.store.query.answers import Cluster, Doubt, Item, plain
+from l3m_fast.store.query.reader import StateReader
+from l3m_fast.store.query.words import without_outlet
 
-from l3m_fast.store.pages import Item
-from l3m_fast.store.query.survey import Doubt, Story, Survey
-
-ITEMS = 10_000
-"""A state of up to this many items is shown whole."""
-LARGEST, LATEST, DOUBTS = 400, 100, 50
-_ROWS, _BINS = 10, 120
-_HEADLINE, _TEXT, _NAME = 200, 280, 100
-_WEB_ADDRESS = re.compile(r"https?://\S{1,2000}", re.IGNORECASE | re.ASCII)
+ITEMS = 20_000
+"""The stories of a page share this many items."""
+CHARACTERS = 20_000_000
+"""The titles and texts of those items share this many characters."""
+STORIES = 500
+"""A page holds at least this many stories, if there are so many, however large they are."""
+DOUBTS = 50
+_ORDERS = ("size", "recent", "growth")
 
 Json = dict[str, Any]
 
 
-def gather(survey: Survey) -> Json:
-    totals, settings, times = survey.totals(), survey.settings(), survey.all_times()
-    largest = totals.clusters if totals.items <= ITEMS else LARGEST
-    doubts = survey.doubts(DOUBTS, ITEMS)
-    stories = survey.stories(largest, LATEST, doubts, ITEMS)
-    model, span = settings.model, _usual_span(times)
+def gather(reader: StateReader, filters: Json) -> Json:
+    """The page's data. Call it inside `reader.snapshot()`."""
+    filters = {name: value for name, value in filters.items() if value is not None}
+    stories, complete = _choose(reader, filters)
+    doubts = reader.review(DOUBTS, key=filters.get("key"))
+    if filters.keys() - {"order", "key"}:
+        # The file may be made for sharing, so it shows nothing of a story that was filtered out.
+        doubts = [doubt for doubt in doubts if _concerned(doubt).keys() <= stories.keys()]
+    for doubt in doubts:
+        stories |= _concerned(doubt) | stories
+    # A story left out of the order by growth has grown least, so 0 sorts it rightly.
+    growing = reader.clusters("growth", STORIES, key=filters.get("key"), since=filters.get("since"))
+    growth = {_name(story): story.growth for story in growing}
+    share = max(1, fair_share((story.size for story in stories.values()), ITEMS))
+    members = {name: _members(reader, story, share, doubts) for name, story in stories.items()}
+    texts = (text for some in members.values() for item in some for text in (item.title, item.text))
+    length = fair_share((len(text) for text in texts if text), CHARACTERS)
     return {
-        "name": Path(survey.path).name.encode(errors="replace").decode(),
-        "model": model and model.name,
-        "window": model and settings.window_of(model).spelled(),
-        "keyField": settings.key,
-        "totals": totals._asdict() | {"single": int((survey.sizes() == 1).sum())},
-        "span": span,
-        "limits": {"largest": LARGEST, "latest": LATEST, "items": ITEMS},
-        "timeline": _timeline([s for s in stories[:_ROWS] if s.cluster.size > 1], times),
-        "stories": [_story(story) for story in stories],
-        "doubts": [_doubt(doubt) for doubt in doubts],
-    }
-
-
-def _story(story: Story) -> Json:
-    cluster = story.cluster
-    sources = Counter(_clip(item.source, _NAME) for item in story.items if item.source)
-    authors = Counter(_clip(item.author, _NAME) for item in story.items if item.author)
-    return {
-        "ref": f"{story.stream}-{cluster.id}",
-        "cluster": cluster.id,
-        "key": _clip(cluster.key, _NAME),
-        "headline": _item(cluster.example).get("headline"),
-        "terms": [_clip(term, _NAME) for term in cluster.terms if not term.isdecimal()],
-        "size": cluster.size,
-        "start": cluster.start,
-        "end": cluster.end,
-        "first": int(story.arrivals[0]),
-        "last": int(story.arrivals[-1]),
-        "sources": [name for name, _ in (sources or authors).most_common()],
-        "items": [
-            _item(item) | {"parent": parent}
-            for item, parent in zip(story.items, story.parents, strict=True)
+        "name": file_name(reader.path),
+        "order": filters.pop("order", "size"),
+        "filters": {name: str(value) for name, value in filters.items()},
+        "complete": complete,
+        "settings": describe_settings(reader.settings()),
+        "totals": plain(reader.totals()),
+        "stories": [
+            _story(story)
+            | _details(reader, story)
+            | {"growth": growth.get(name, 0), "members": [_item(m, length) for m in members[name]]}
+            for name, story in stories.items()
         ],
+        "doubts": [_doubt(doubt, length) for doubt in doubts],
     }
 
 
-def _doubt(doubt: Doubt) -> Json:
-    def placed(item: Item | None) -> Json | None:
-        return item and _item(item) | {
-            "ref": f"{doubt.stream}-{item.cluster}",
-            "cluster": item.cluster,
-        }
+def file_name(path: str) -> str:
+    return Path(path).name.encode(errors="replace").decode()
 
+
+def describe_settings(settings: Settings) -> Json:
+    """The settings in force, with the model by its name."""
+    model = settings.model
     return {
-        "item": placed(doubt.item),
-        "key": _clip(doubt.item.key, _NAME),
-        "margin": doubt.margin,
-        "link": placed(doubt.link),
-        "rival": placed(doubt.rival),
+        "model": model and model.name,
+        "window": settings.window_of(model).spelled() if model else settings.window,
+        "key": settings.key,
+        "granularity": settings.granularity or 0.0,
+        "fields": settings.fields or {},
+        "embed": settings.encoder(),
     }
 
 
-def _item(item: Item) -> Json:
-    """Ids become text, since JavaScript would round a long number."""
-    title, text = _clip(item.title, _HEADLINE), _clip(item.text, _TEXT)
-    url = (item.url or "").strip()
-    fields = {
-        "id": _clip(item.id, 2 * _NAME),
-        "link": _clip(item.link, 2 * _NAME),
-        "position": item.position,
-        "probability": round(item.probability, 4),
-        "time": item.time,
-        "headline": title or text or None,
-        "text": text if title else None,
-        "source": _clip(item.source, _NAME),
-        "author": _clip(item.author, _NAME),
-        "url": url if _WEB_ADDRESS.fullmatch(url) else None,
-    }
-    return {name: value for name, value in fields.items() if value is not None}
+def fair_share(sizes: Iterable[int], budget: int) -> int:
+    """The highest cap on each size that keeps their sum within the budget.
+
+    >>> fair_share([100, 50, 2], 22)
+    10
+    """
+    rising = sorted(sizes)
+    for done, size in enumerate(rising):
+        if size * (len(rising) - done) > budget:
+            return budget // (len(rising) - done)
+        budget -= size
+    return max(rising, default=0)
 
 
-def _clip(value: object, length: int) -> str | None:
-    if value is None:
-        return None
-    text = str(value).strip()
-    return text if len(text) <= length else f"{text[: length - 1].rstrip()}…"
+def _choose(reader: StateReader, filters: Json) -> tuple[dict[tuple[Any, int], Cluster], bool]:
+    """The stories for the page, and whether they are all that the filters ask for."""
+    complete = True
+    found = reader.clusters(**{"limit": STORIES} | filters)
+    while "limit" not in filters and (
+        more := reader.clusters(**filters, limit=STORIES, offset=len(found))
+    ):
+        if sum(story.size for story in found + more) > ITEMS:
+            complete = False
+            break
+        found += more
+    if not complete:  # the page can be sorted in every order, so it needs the head of each
+        for order in _ORDERS:
+            found += reader.clusters(**filters | {"order": order, "limit": STORIES // 5})
+    return {_name(story): story for story in found if story.size}, complete
 
 
-def _timeline(stories: list[Story], times: NDArray[np.float64]) -> Json | None:
-    """Counts of each story's items in equal steps of time or, where that says little, arrivals."""
-    if not stories:
-        return None
-    rows = [times[story.arrivals] for story in stories]
-    every = np.concatenate(rows)
-    span = _usual_span(every) if np.isnan(every).mean() <= 0.5 else None
-    dated = span is not None and span[0] < span[1]
-    if span is None or not dated:
-        rows = [story.arrivals.astype(np.float64) + 1 for story in stories]
-        span = float(min(row[0] for row in rows)), float(max(row[-1] for row in rows))
-    counts = [np.histogram(row[row == row], np.linspace(*span, _BINS + 1))[0] for row in rows]
-    return {
-        "dated": dated,
-        "span": span,
-        "rows": [row.tolist() for row in counts],
-        "outside": len(every) - int(np.sum(counts)),
-    }
+def _name(story: Cluster) -> tuple[Any, int]:
+    return story.key, story.id
 
 
-def _usual_span(times: NDArray[np.float64]) -> tuple[float, float] | None:
-    """The first and last time, apart from wild ones, which would squeeze the rest to a point."""
-    times = times[times == times]
-    if not len(times):
-        return None
-    low, high = np.quantile(times, 0.02, method="higher"), np.quantile(times, 0.98, method="lower")
-    if low < high:
-        reach = max(10 * (high - low), 30 * 86_400)
-        times = times[(low - reach <= times) & (times <= high + reach)]
-    return float(times.min()), float(times.max())
+def _concerned(doubt: Doubt) -> dict[tuple[Any, int], Cluster]:
+    return {_name(story): story for story in (doubt.story, doubt.other) if story}
+
+
+def _members(reader: StateReader, story: Cluster, share: int, doubts: list[Doubt]) -> list[Item]:
+    """In order of time: all, or else the first, the last, and those that the page points to."""
+
+    def read(limit: int, offset: int) -> list[Item]:
+        return reader.members(story.id, story.key, limit, offset, order="time") if limit else []
+
+    if story.size <= share:
+        return read(story.size, 0)
+    named = [story.match, *(item for doubt in doubts for item in (doubt.item, doubt.link))]
+    own = [item for item in named if item and (item.key, item.story) == _name(story)]
+    first, last = read(share - share // 4, 0), read(share // 4, story.size - share // 4)
+    between = {item.position: item for item in own if item not in first + last}
+    return first + [between[position] for position in sorted(between)] + last
+
+
+def _story(story: Cluster) -> Json:
+    return _compact(story._replace(example=None, match=None))
+
+
+def _details(reader: StateReader, story: Cluster) -> Json:
+    """What the served page would ask for later."""
+    if story.size == 1:
+        return {}
+    activity = plain(reader.activity(story.id, story.key))
+    return {"activity": activity, "all_sources": reader.sources(story.id, story.key)}
+
+
+def _item(item: Item, length: int) -> Json:
+    texts = {"title": item.title or "", "text": item.text or ""}
+    cut = {name: f"{text[:length]}…" for name, text in texts.items() if len(text) > length}
+    fields = _compact(item) | cut | ({"cut": True} if cut else {})
+    if (searched := without_outlet(texts["title"], item.source)) != texts["title"]:
+        fields["searched_title"] = searched[:length]
+    return fields
+
+
+def _doubt(doubt: Doubt, length: int) -> Json:
+    stories = {"story": _story(doubt.story), "other": doubt.other and _story(doubt.other)}
+    items = {"item": doubt.item, "link": doubt.link}
+    return (
+        doubt._asdict() | stories | {name: it and _item(it, length) for name, it in items.items()}
+    )
+
+
+def _compact(record: Cluster | Item) -> Json:
+    return {name: value for name, value in record._asdict().items() if value is not None}

@@ -1,92 +1,128 @@
-// Puts the page together, and opens the story that the address names.
+// Puts the page together: shows what the address names, and keeps a served page up to date.
 
-/** A window is a count of items, or seconds such as "3600s". */
-function windowLength(window) {
-  if (typeof window === "number") return count(window, "item");
-  const seconds = parseFloat(window);
-  const units = [[DAY, "day"], [3600, "hour"], [60, "minute"]];
-  const [length, unit] = units.find(([length]) => seconds % length === 0) ?? [1, "second"];
-  return count(seconds / length, unit);
-}
+const POLL_MILLISECONDS = 2000;
+const form = byId("filters");
+const listOnShow = () => (address().view === "review" ? doubts : cards);
+/** What was last drawn: the state's cursor, and the addresses of the list and of the story. */
+const drawn = { cursor: null, list: null, story: "" };
 
-function drawHeader({ name, model, window, keyField, span, totals }) {
-  document.title = `Stories in ${name}`;
-  byId("name").textContent = name;
-  byId("about").append(
-    ...facts(
-      span && period(...span),
-      model && `${model} model`,
-      window && `window of ${windowLength(window)}`,
-      keyField && `split by ${keyField}`,
-    ),
+async function drawHeader(totals) {
+  const { model, window, key } = await source.settings();
+  const about = facts(
+    period(totals.start, totals.end),
+    model && `${model} model`,
+    window && window !== "all" && `window of ${windowLength(window)}`,
+    key && `split by ${key}`,
+    totals.pruned > 0 && `${count(totals.pruned, "older item")} pruned`,
   );
+  fill(byId("about"), about);
   const figures = [
     ["Items", totals.items],
     ["Stories", totals.clusters],
-    ["With 2+ items", totals.clusters - totals.single],
-    keyField && ["Streams", totals.streams],
+    ["Streams", totals.streams],
   ];
-  for (const [label, value] of figures.filter(Boolean)) {
-    byId("totals").append(el("div", el("dt", label), el("dd", number(value))));
+  const figure = ([label, value]) => el("div", el("dt", label), el("dd", number(value)));
+  fill(byId("totals"), figures.slice(0, key ? 3 : 2).map(figure));
+  byId("empty").hidden = totals.items > 0;
+  byId("desk").hidden = !totals.items;
+  form.elements.key.hidden = !key;
+  form.elements.since.hidden = !source.live || totals.clock == null;
+  if (key) redraw(byId("keys"), await source.keys(), String, (key) => new Option(key));
+  drawn.cursor = totals.cursor;
+}
+
+/** A menu takes any value that the address gives, so that it always shows what is applied. */
+function setControl(control, value) {
+  if (control.options && ![...control.options].some((option) => option.value === value)) {
+    control.append(new Option(value));
+  }
+  if (control.value.trim() !== value) control.value = value;
+}
+
+const offerUpdate = () => (byId("update").hidden = !listOnShow().behind);
+
+async function show() {
+  const { view, story, item, of } = address();
+  const reviewing = view === "review";
+  const [list, named] = [
+    queryString({ view, ...filters() }),
+    story || item ? queryString({ story, item, of }) : "",
+  ];
+  const loading = [];
+  if (list !== drawn.list) {
+    for (const [name, value] of Object.entries(filters())) setControl(form.elements[name], value);
+    document.body.classList.toggle("reviewing", reviewing);
+    byId("to-stories").ariaCurrent = reviewing ? null : "page";
+    byId("to-review").ariaCurrent = reviewing ? "page" : null;
+    loading.push(listOnShow().reset().then(offerUpdate));
+  }
+  if (!named) panel.close();
+  else if (named !== drawn.story) loading.push(openStory());
+  Object.assign(drawn, { list, story: named });
+  await Promise.all(loading);
+}
+
+/** Draws the state as it is now. `mode` is that of `Listing.update`. */
+async function refresh(mode) {
+  const totals = await source.totals();
+  await Promise.all([listOnShow().update(mode).then(offerUpdate), panel.open && drawStory(false)]);
+  await drawHeader(totals);
+}
+
+/** Whether rows that moved now would move under the reader's eyes, pointer or keyboard. */
+const isReading = () =>
+  panel.open ||
+  scrollY > 80 ||
+  !getSelection().isCollapsed ||
+  document.querySelector(".steady:hover, .steady :focus-visible") !== null;
+
+async function poll() {
+  try {
+    if (!document.hidden && !correct.busy) {
+      const changed = (await source.totals()).cursor !== drawn.cursor;
+      if (changed || (listOnShow().behind && !isReading()))
+        await refresh(isReading() ? "hold" : "sort");
+      fill(byId("status"), "Live");
+      byId("status").classList.remove("lost");
+    }
+  } catch (error) {
+    fill(byId("status"), `Not up to date: ${error.message}`);
+    byId("status").classList.add("lost");
+  }
+  setTimeout(poll, POLL_MILLISECONDS);
+}
+
+function applyFilters() {
+  const chosen = Object.fromEntries(
+    FILTERS.map((name) => [name, form.elements[name].value.trim()]),
+  );
+  go({ ...chosen, order: chosen.order === data.order ? null : chosen.order });
+}
+
+async function start() {
+  document.title = `Stories in ${data.name}`;
+  byId("name").textContent = data.name;
+  fill(byId("left-out"), source.omissions?.().join(" "));
+  const afterTyping = afterPause(applyFilters);
+  form.oninput = (event) => (event.target.options ? applyFilters() : afterTyping());
+  form.onsubmit = (event) => event.preventDefault();
+  byId("update").onclick = () => {
+    scrollTo(0, 0);
+    refresh("sort");
+  };
+  addEventListener("click", follow);
+  addEventListener("popstate", show);
+  addEventListener("unhandledrejection", (event) => say(`That failed: ${event.reason.message}.`));
+  addEventListener("keydown", (event) => {
+    if (event.key !== "/" || event.target.matches("input") || byId("ask").open) return;
+    event.preventDefault();
+    (panel.open ? byId("find") : form.elements.search).focus();
+  });
+  try {
+    await Promise.all([drawHeader(await source.totals()), show()]);
+  } finally {
+    if (source.live) poll();
   }
 }
 
-function drawOmissions({ stories, totals, limits }) {
-  const items = stories.reduce((sum, story) => sum + story.items.length, 0);
-  const notes = present([
-    stories.length < totals.clusters &&
-      `This page holds ${number(stories.length)} of ${number(totals.clusters)} stories: the ` +
-        `${limits.largest} largest, the ${limits.latest} latest to grow, and those up for review.`,
-    items < totals.items &&
-      `The page leaves out ${number(totals.items - items)} of ${number(totals.items)} items. ` +
-        "They count in sizes and time spans, but not in search, sources or trees.",
-    totals.pruned > 0 && `Pruned from the state, and not counted: ${count(totals.pruned, "older item")}.`,
-  ]);
-  Object.assign(byId("left-out"), { textContent: notes.join(" "), hidden: !notes.length });
-}
-
-/** A story has an address, so it survives a reload and the Back button closes it. */
-function followAddress(stories) {
-  const dialog = byId("story");
-  let cameFromPage = false;
-  const named = () => location.hash.match(/^#story-(\d+-\d+)(?:\/(\d+))?$/) ?? [];
-  const show = () => {
-    const [, ref, position] = named();
-    if (!stories.has(ref)) return dialog.close();
-    drawStory(stories.get(ref), Number(position));
-    if (!dialog.open) dialog.showModal();
-    dialog.scrollTop = 0;
-    dialog.querySelector(".marked")?.scrollIntoView({ block: "center" });
-  };
-  addEventListener("hashchange", () => {
-    cameFromPage = true;
-    show();
-  });
-  dialog.onclose = () => {
-    if (dialog.open || !stories.has(named()[1])) return;
-    if (cameFromPage) history.back();
-    else history.replaceState(null, "", location.href.split("#")[0]);
-  };
-  dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
-  show();
-}
-
-function start(data) {
-  data.stories.forEach((story, rank) => (story.rank = rank));
-  const stories = new Map(data.stories.map((story) => [story.ref, story]));
-  drawHeader(data);
-  drawOmissions(data);
-  byId("empty").hidden = stories.size > 0;
-  if (!stories.size) return;
-  if (data.timeline) drawTimeline(data);
-  drawCards(data);
-  drawReview(data, stories);
-  followAddress(stories);
-  addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target === byId("search") || byId("story").open) return;
-    event.preventDefault();
-    byId("search").focus();
-  });
-}
-
-start(JSON.parse(byId("data").textContent));
+start();

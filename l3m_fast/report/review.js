@@ -1,39 +1,69 @@
-// The least certain decisions, each beside the choice that came second.
+// The decisions to review, each beside its alternative, with a button that mends it.
 
-const DOUBTS = 10;
+const mention = (item) =>
+  own("p.headline", anchor(itemLink(item), "a", clip(itemTitle(item), 200)));
 
-function drawReview({ doubts, totals, limits }, stories) {
-  const mention = (item) =>
-    own(
-      "p.headline",
-      stories.has(item.ref)
-        ? anchor(`#story-${item.ref}/${item.position}`, "a", itemTitle(item))
-        : itemTitle(item),
-    );
-  const choice = (label, item) => el("div", el("p.caption", label), item && mention(item));
-
-  const row = ({ item, key, margin, link, rival }) => {
-    const verb = item.link === undefined ? "Began" : "Joined";
-    const [figure, unit] =
-      margin === null ? [percent(item.probability), "sure"] : [margin.toFixed(3), "margin"];
-    return el(
-      "li.doubt",
-      el("p.figure", el("b", figure), " ", unit),
-      el("div", mention(item), el("p.facts", facts(item.headline && item.id, key, itemFacts(item)))),
-      choice(`${verb} story ${item.cluster}${link ? ", linking to" : ""}`, link),
-      rival && choice(`Passed over story ${rival.cluster}`, rival),
-    );
-  };
-
-  const among = totals.items > limits.items ? ` of the latest ${number(limits.items)}` : "";
-  let about = "No decision had a close rival.";
-  if (doubts.length) {
-    about =
-      doubts[0].margin === null
-        ? `The ${number(doubts.length)} with the lowest probability.`
-        : `The ${number(doubts.length)}${among} whose score was nearest to another outcome.`;
-    byId("doubts").append(...paged(el("ol.panel"), doubts, row, DOUBTS));
-  }
-  byId("review-about").textContent = about;
-  byId("review").hidden = false;
+function side(caption, item, story) {
+  const title = story && own("p.headline", anchor(storyLink(story), "a", storyTitle(story)));
+  const about = item && el("p.facts", facts(itemFacts(item)));
+  return el("div", el("p.caption", caption), item ? mention(item) : title, about);
 }
+
+const sized = (story) => `story ${story.id} (${count(story.size, "item")})`;
+
+/** For each kind of doubt: its title, its columns, and the label and action of its button. */
+const DOUBTS = {
+  join: ({ story, other, item, link, items }) => [
+    "Doubtful join",
+    [
+      side(
+        items.length > 1 ? `This item, followed by ${number(items.length - 1)} more` : "This item",
+        item,
+      ),
+      side(`joined ${sized(story)}`, link, story),
+      side(other ? `and not ${sized(other)}` : "and did not begin a new story", null, other),
+    ],
+    other ? `Move to ${other.id}` : "Split off",
+    () => move(items, story, other),
+  ],
+  merge: ({ story, item, link, items }) => [
+    "Doubtful merge",
+    [
+      side(`${count(items.length, "item")}, such as`, item),
+      side(`merged into ${sized(story)}`, link, story),
+    ],
+    "Split off",
+    () => move(items, story),
+  ],
+  alike: ({ story, other }) => [
+    "Stories that look alike",
+    [
+      side(`This is ${sized(story)}`, null, story),
+      side(`and this is ${sized(other)}`, null, other),
+    ],
+    "Merge",
+    () => merge(story, other),
+  ],
+};
+
+function doubtRow(doubt) {
+  const [title, columns, label, mend] = DOUBTS[doubt.kind](doubt);
+  const about = el("p.facts", facts(el("b", title), doubt.story.key));
+  const act = data.writable && button(label, (event) => event.detail > 1 || mend());
+  return el("li.doubt", about, el("div.sides", columns), act);
+}
+
+const doubts = new Listing("doubts", {
+  step: 20,
+  steady: true,
+  load: (wanted) => source.doubts(filters().key, wanted),
+  name: ({ kind, story, other, item }) =>
+    JSON.stringify([kind, story.key, item?.id ?? [story.id, other?.id]]),
+  draw: doubtRow,
+  shown(rows) {
+    fill(
+      byId("review-about"),
+      rows.length ? "Those that would mend most come first." : "Nothing to review.",
+    );
+  },
+});

@@ -17,6 +17,7 @@ from l3m_fast.service.replies import try_later
 
 MAX_BODY = MAX_RECORD
 MAX_ITEMS = 100_000
+MAX_LOOKUPS = 1000
 MAX_HELD = 64 << 20
 """The most bytes that all unanswered requests may hold together."""
 UPLOAD_SECONDS = 60
@@ -61,12 +62,12 @@ def _check_size(size: int) -> None:
         raise HTTPException(413, f"the body is over the limit of {MAX_BODY:,} bytes")
 
 
-def parse(body: bytearray) -> tuple[Chunk, bool]:
+def parse_items(body: bytearray, most: int) -> tuple[Chunk, bool]:
     """The items of a body, and whether they came as an array."""
-    value = _decode(body)
+    value = decode(body)
     items = value if isinstance(value, list) else [value]
-    if len(items) > MAX_ITEMS:
-        raise HTTPException(413, f"the array is over the limit of {MAX_ITEMS:,} items")
+    if len(items) > most:
+        raise HTTPException(413, f"the array is over the limit of {most:,} items")
     chunk = Chunk(items)
     if body.count(b"[") + body.count(b"{") > MAX_DEPTH and too_deep(items):
         for row, item in enumerate(items):
@@ -75,7 +76,7 @@ def parse(body: bytearray) -> tuple[Chunk, bool]:
     return chunk, items is value
 
 
-def _decode(body: bytearray) -> Any:
+def decode(body: bytearray) -> Any:
     try:
         try:
             return msgspec.json.decode(body)
@@ -85,4 +86,4 @@ def _decode(body: bytearray) -> Any:
     except RecursionError:
         raise HTTPException(400, TOO_DEEP) from None
     except ValueError as error:
-        raise HTTPException(400, f"the body must be one JSON item or an array: {error}") from None
+        raise HTTPException(400, f"the body must be JSON: {error}") from None

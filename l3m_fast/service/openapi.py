@@ -1,54 +1,47 @@
-"""The OpenAPI description, with schemas taken from the types that the replies are made of."""
+"""The OpenAPI document. Its schemas come from the types of the requests and the replies."""
 
-from typing import Any, get_type_hints
+from types import UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import msgspec
 
 from l3m_fast.results import Assignment
 from l3m_fast.service import bodies
-from l3m_fast.service.queries import Listing, Paging
 from l3m_fast.service.replies import JSON
-from l3m_fast.store.pages import Item
-from l3m_fast.store.query.reader import Cluster
+from l3m_fast.service.routes import ROUTES, Json, Route
+from l3m_fast.store.query.answers import Cluster, Item
 
-Json = dict[str, Any]
-_schema = msgspec.json.schema
+_NAMED = {Cluster: "Cluster", Item: "Member"}
+_ANSWER = get_type_hints(Assignment) | {"story": int, "merged": list[int]}
+_ALWAYS_ANSWERED = ["id", "cluster", "story", "new", "link", "probability"]
 
 
 def describe(token: bool, writable: bool) -> Json:
-    """Of a service with or without a token, that takes items or is read-only."""
-    number = {"name": "id", "in": "path", "required": True, "schema": _schema(int)}
-    listing = _object({"clusters": _array(_named("Cluster")), "next": _schema(int | None)})
-    members = _object({"members": _array(_named("Member")), "next": _schema(int | None)})
-    paths = {
-        "/clusters": _get(
-            "listClusters",
-            "A page of clusters: the largest, or the latest to grow, first",
-            listing,
-            parameters=_parameters(Listing),
-        ),
-        "/clusters/{id}": _get(
-            "getCluster",
-            "A cluster, with a page of its members in order of arrival",
-            {"allOf": [_named("Cluster"), members]},
-            parameters=[number, *_parameters(Paging)],
-        ),
-        "/healthz": _get(
-            "getHealth", "Whether the service works", _object({"status": _schema(str)}), security=[]
-        ),
-        "/metrics": _get("getMetrics", "Prometheus metrics", _schema(str), "text/plain"),
-        "/": _get("getReport", "The report", _schema(str), "text/html"),
+    """The document for a service with or without a token. A read-only one lists only GET routes."""
+    paths: Json = {
+        "/items": {"post": _posting("addItems", "Cluster and store", bodies.MAX_ITEMS)},
+        "/lookup": {"post": _posting("lookUp", "Answer, without storing,", bodies.MAX_LOOKUPS)},
     }
-    schemas = {
-        "Answer": _fields(Assignment) | {"required": list(Assignment._fields[:5])},
-        "Member": _fields(Item),
-        "Cluster": _fields(Cluster, example=_named("Member")),
-        "Error": _object({"error": _schema(str), "index": _schema(int)}) | {"required": ["error"]},
+    paths = paths if writable else {}
+    for route in ROUTES:
+        if writable or route.method == "GET":
+            path = paths.setdefault(route.path.replace(":path", ""), {})
+            path[route.method.lower()] = _describe_route(route)
+    health = _operation("getHealth", "Whether the service works", _schema({"status": str}))
+    paths["/healthz"] = {"get": health | {"security": []}}
+    for path, name, summary, media in [
+        ("/metrics", "getMetrics", "Prometheus metrics", "text/plain"),
+        ("/", "getReport", "The page", "text/html"),
+    ]:
+        paths[path] = {"get": _operation(name, summary, _schema(str), media)}
+    schemas = {name: _schema(get_type_hints(kind)) for kind, name in _NAMED.items()} | {
+        "Answer": _schema(_ANSWER) | {"required": _ALWAYS_ANSWERED},
+        "Error": _schema({"error": str, "index": int}) | {"required": ["error"]},
     }
     return {
         "openapi": "3.1.0",
-        "info": {"title": "l3m-fast", "version": "1"},
-        "paths": ({"/items": {"post": _post()}} if writable else {}) | paths,
+        "info": {"title": "l3m-fast", "version": "2"},
+        "paths": paths,
         "security": [{"token": []}] if token else [],
         "components": {
             "schemas": schemas,
@@ -57,12 +50,28 @@ def describe(token: bool, writable: bool) -> Json:
     }
 
 
-def _post() -> Json:
+def _describe_route(route: Route) -> Json:
+    verb, *nouns = route.handler.__name__.split("_")
+    name = verb + "".join(map(str.title, nouns))
+    operation = _operation(name, route.handler.__doc__ or name, _schema(route.gives))
+    operation["parameters"] = [
+        {"name": name, "in": "path" if name == "id" else "query", "required": name == "id"}
+        | {"schema": schema}
+        for name, schema in _struct(route.query)["properties"].items()
+    ]
+    if route.body:
+        body = _struct(route.body)
+        operation["requestBody"] = _content(body) | {"required": bool(body["required"])}
+    return operation
+
+
+def _posting(name: str, verb: str, most: int) -> Json:
+    """An operation that takes one item or an array of them."""
     item = {"type": ["object", "string"], "examples": [{"id": "a1", "title": "Ferry refloated"}]}
-    items = _array({"anyOf": [item, _schema(list[float])]}) | {"maxItems": bodies.MAX_ITEMS}
-    answers = _array({"oneOf": [_named("Answer"), _named("Error")]})
-    summary = "Cluster and store one item, or an array in which each gets an answer or an error"
-    operation = _operation("addItems", summary, {"oneOf": [_named("Answer"), answers]}, JSON)
+    items = _array({"anyOf": [item, _schema(list[float])]}) | {"maxItems": most}
+    answers = _array({"oneOf": [_ref("Answer"), _ref("Error")]})
+    summary = f"{verb} one item, or an array in which each gets an answer or an error"
+    operation = _operation(name, summary, {"oneOf": [_ref("Answer"), answers]})
     for status, why in {
         "413": f"The body is over {bodies.MAX_BODY:,} bytes, or has too many items",
         "422": "The single item is bad",
@@ -70,41 +79,44 @@ def _post() -> Json:
         "503": "The state cannot be written; see Retry-After",
     }.items():
         operation["responses"][status] = _failure(why)
-    content = {JSON: {"schema": {"oneOf": [item, items]}}}
-    return operation | {"requestBody": {"required": True, "content": content}}
+    return operation | {"requestBody": _content({"oneOf": [item, items]}) | {"required": True}}
 
 
-def _get(name: str, summary: str, schema: Json, kind: str = JSON, **more: Any) -> Json:
-    return {"get": _operation(name, summary, schema, kind) | more}
-
-
-def _operation(name: str, summary: str, schema: Json, kind: str) -> Json:
-    good = {"description": "Done", "content": {kind: {"schema": schema}}}
-    responses = {"200": good, "default": _failure("Refused")}
+def _operation(name: str, summary: str, schema: Json, media: str = JSON) -> Json:
+    done = _content(schema, media) | {"description": "Done"}
+    responses = {"200": done, "default": _failure("Refused")}
     return {"operationId": name, "summary": summary, "responses": responses}
 
 
+def _schema(kind: Any) -> Json:
+    """Like msgspec's, except that named tuples, and dicts of field types, describe objects."""
+    if isinstance(kind, dict):
+        fields = {name: _schema(field) for name, field in kind.items()}
+        return {"type": "object", "properties": fields, "required": list(fields)}
+    if hasattr(kind, "_fields"):
+        return _ref(_NAMED[kind]) if kind in _NAMED else _schema(get_type_hints(kind))
+    if get_origin(kind) in (Union, UnionType):
+        return {"anyOf": [_schema(part) for part in get_args(kind)]}
+    if get_origin(kind) is list:
+        return _array(_schema(get_args(kind)[0]))
+    return msgspec.json.schema(kind)
+
+
+def _struct(kind: type) -> Any:
+    return msgspec.json.schema(kind)["$defs"][kind.__name__]
+
+
 def _failure(why: str) -> Json:
-    return {"description": why, "content": {JSON: {"schema": _named("Error")}}}
+    return _content(_ref("Error")) | {"description": why}
 
 
-def _parameters(query: type) -> list[Json]:
-    fields = _schema(query)["$defs"][query.__name__]["properties"]
-    return [{"name": name, "in": "query", "schema": schema} for name, schema in fields.items()]
-
-
-def _fields(record: type, **own: Json) -> Json:
-    """A named tuple, which is sent as an object."""
-    return _object({name: _schema(kind) for name, kind in get_type_hints(record).items()} | own)
-
-
-def _object(properties: Json) -> Json:
-    return {"type": "object", "properties": properties, "required": list(properties)}
+def _content(schema: Json, media: str = JSON) -> Json:
+    return {"content": {media: {"schema": schema}}}
 
 
 def _array(items: Json) -> Json:
     return {"type": "array", "items": items}
 
 
-def _named(name: str) -> Json:
+def _ref(name: str) -> Json:
     return {"$ref": f"#/components/schemas/{name}"}

@@ -26,19 +26,29 @@ class NeedsToken(ValueError):
     """Other machines could reach the address, and no token is set."""
 
 
-def serve(state: str, open_feed: Callable[[], Clusterer] | None, host: str, port: int) -> None:
-    """Run until SIGTERM or Ctrl-C. Without `open_feed` the service is read-only."""
+def serve(
+    state: str,
+    host: str,
+    port: int,
+    open_feed: Callable[[], Clusterer] | None,
+    reopen: Callable[[], Clusterer],
+) -> None:
+    """Run until SIGTERM or Ctrl-C. Without `open_feed` the service is read-only.
+
+    `reopen` is used after a failed write. It must leave out the settings that the state stores,
+    since a request may have changed them.
+    """
     token, metrics, writes = os.fsencode(os.environ.get(TOKEN, "").strip()), Metrics(), None
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, port, bool(token)))
         if open_feed is not None:
             feed = stack.enter_context(open_feed())
             warm_up(feed)
-            writes = WriteQueue(feed, open_feed, metrics)
+            writes = WriteQueue(feed, reopen, metrics)
             stack.callback(writes.close)
         reader = stack.enter_context(StateReader(state))
-        reader.clusters(limit=1)  # builds the index, and loads the kernels for key terms
         reading = stack.enter_context(ThreadPoolExecutor(1, "l3m-read"))
+        reading.submit(reader.catch_up)  # so that the first query finds the items indexed
         _run(App(reader, reading, writes, metrics, Access(token, host)), listener)
 
 

@@ -1,4 +1,4 @@
-"""The thread that writes the state. It clusters all waiting posts as one block, in one commit."""
+"""The thread that writes the state. Posts and corrections take effect in the order they came."""
 
 import asyncio
 import logging
@@ -6,41 +6,34 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from starlette.exceptions import HTTPException
 
 from l3m_fast.clusterer import Clusterer
-from l3m_fast.io.sinks import json_lines
 from l3m_fast.records import Chunk
 from l3m_fast.records.chunk import CHUNK_ROWS
+from l3m_fast.service.answering import Answers, add_posts
 from l3m_fast.service.monitoring import Metrics
-from l3m_fast.service.replies import try_later
+from l3m_fast.service.replies import client_errors, try_later
 from l3m_fast.store import StateError
 
+T = TypeVar("T")
+
 _log = logging.getLogger("l3m_fast")
-_UNWRITABLE = "the state cannot be written, and the service's log says why; send the items again"
+_UNWRITABLE = "the state cannot be written, and the service's log says why; send the request again"
 PAUSE = 1.0
 """Seconds between a failed write and each attempt to open the state again."""
 
 
-class Answers(NamedTuple):
-    """For one post: a JSON object for each item, and the rows that are errors."""
-
-    lines: list[bytes]
-    bad: list[int]
-
-
-class _Post(NamedTuple):
-    chunk: Chunk
-    outcome: "asyncio.Future[Answers]"
-
-
-_Outcome = Answers | HTTPException
+class _Job(NamedTuple):
+    work: Chunk | Callable[[Clusterer], Any]
+    """Posted items, or a function to call on the clusterer."""
+    outcome: "asyncio.Future[Any]"
 
 
 class WriteQueue:
-    """Runs posts through `feed`, in order of arrival.
+    """Runs jobs on `feed`, one after another. Posts that wait side by side share one commit.
 
     After a failed write, `feed` remembers items that the file lacks. It is then closed, and
     `reopen` gives a new one that starts from what is stored.
@@ -49,7 +42,7 @@ class WriteQueue:
     def __init__(self, feed: Clusterer, reopen: Callable[[], Clusterer], metrics: Metrics) -> None:
         self.healthy = True
         self._feed, self._reopen, self._metrics = feed, reopen, metrics
-        self._waiting: deque[_Post] = deque()
+        self._waiting: deque[_Job] = deque()
         self._arrived, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="l3m-write")
         self._thread.start()
@@ -58,74 +51,71 @@ class WriteQueue:
         if not self.healthy:
             raise try_later(503, _UNWRITABLE)
 
-    async def add(self, chunk: Chunk) -> Answers:
+    async def add(self, post: Chunk) -> Answers:
         """Cluster a post, and return once it is on the disk. It is stored whole or not at all."""
-        self.check()
-        post = _Post(chunk, asyncio.get_running_loop().create_future())
-        self._waiting.append(post)
-        self._arrived.set()
-        return await post.outcome
+        return cast(Answers, await self._submit(post))
+
+    async def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Run `function(feed, *arguments)` after the jobs that are waiting now."""
+        return cast(T, await self._submit(lambda feed: function(feed, *arguments)))
 
     def close(self) -> None:
-        """Finish the current block, and close the state."""
+        """Finish the current job, and close the state."""
         self._closing.set()
         self._arrived.set()
         self._thread.join()
         self._feed.close()
 
+    def _submit(self, work: Chunk | Callable[[Clusterer], Any]) -> "asyncio.Future[Any]":
+        self.check()
+        job = _Job(work, asyncio.get_running_loop().create_future())
+        self._waiting.append(job)
+        self._arrived.set()
+        return job.outcome
+
     def _run(self) -> None:
         while not self._closing.is_set():
-            if posts := self._gather():
-                outcomes = self._outcomes(posts)
+            if self._waiting:
+                jobs = self._take()
+                outcomes = self._outcomes([job.work for job in jobs])
                 with suppress(RuntimeError):  # raised if the server has already stopped its loop
-                    posts[0].outcome.get_loop().call_soon_threadsafe(_deliver, posts, outcomes)
+                    jobs[0].outcome.get_loop().call_soon_threadsafe(_deliver, jobs, outcomes)
             elif self.healthy:
                 self._arrived.wait()
                 self._arrived.clear()
             elif not self._closing.wait(PAUSE):
                 self._recover()
 
-    def _gather(self) -> list[_Post]:
-        """Take the posts that are waiting now, up to a block. It never waits for more."""
+    def _take(self) -> list[_Job]:
+        """The posts at the head of the queue, up to a block, or else the one call there."""
         posts, size = [], 0
-        while self._waiting and size < CHUNK_ROWS:
+        while self._waiting and isinstance(post := self._waiting[0].work, Chunk):
             posts.append(self._waiting.popleft())
-            size += len(posts[-1].chunk)
-        return posts
+            if (size := size + len(post)) >= CHUNK_ROWS:
+                break
+        return posts or [self._waiting.popleft()]
 
-    def _outcomes(self, posts: list[_Post]) -> list[_Outcome]:
+    def _outcomes(self, work: list[Any]) -> list[Any]:
+        """The result of each job, or the HTTPException to answer it with."""
         if self.healthy:
             try:
-                return [*self._store([post.chunk for post in posts])]
+                if isinstance(work[0], Chunk):
+                    return add_posts(self._feed, work, self._metrics)
+                with client_errors():
+                    return [work[0](self._feed)]
+            except HTTPException as refused:
+                return [refused]
             except StateError as error:
                 _log.error("Error: %s", error)
                 self.healthy = False
             except Exception:
-                _log.exception("Error: a block could not be clustered.")
+                _log.exception("Error: a request could not be carried out.")
                 self._recover()
-                if len(posts) == 1:
-                    return [HTTPException(500, "these items could not be clustered; see the log")]
+                if len(work) == 1:
+                    return [HTTPException(500, "the request failed; the service's log says why")]
                 # Try each post alone, so that only the one at fault fails.
-                return [outcome for post in posts for outcome in self._outcomes([post])]
-        return [try_later(503, _UNWRITABLE) for _ in posts]
-
-    def _store(self, chunks: list[Chunk]) -> list[Answers]:
-        block, starts = Chunk([]), []
-        for chunk in chunks:
-            starts.append(start := len(block))
-            block.errors.update((start + row, why) for row, why in chunk.errors.items())
-            block.rows += chunk.rows
-        answers = self._feed.add_chunk(block)
-        self._metrics.count_block(answers)
-        lines, errors = json_lines.encode(answers, block).split(b"\n"), answers.errors
-        parts = []
-        for start, chunk in zip(starts, chunks, strict=True):
-            own = lines[start : start + len(chunk)]
-            bad = [row for row in range(len(own)) if start + row in errors] if errors else []
-            for row in bad:
-                own[row] = json_lines.ENCODER.encode({"error": errors[start + row], "index": row})
-            parts.append(Answers(own, bad))
-        return parts
+                return [outcome for post in work for outcome in self._outcomes([post])]
+        return [try_later(503, _UNWRITABLE) for _ in work]
 
     def _recover(self) -> None:
         try:
@@ -138,11 +128,11 @@ class WriteQueue:
             self.healthy = True
 
 
-def _deliver(posts: list[_Post], outcomes: list[_Outcome]) -> None:
-    for post, outcome in zip(posts, outcomes, strict=True):
-        if post.outcome.cancelled():
+def _deliver(jobs: list[_Job], outcomes: list[Any]) -> None:
+    for job, outcome in zip(jobs, outcomes, strict=True):
+        if job.outcome.cancelled():
             continue
-        if isinstance(outcome, Answers):
-            post.outcome.set_result(outcome)
+        if isinstance(outcome, HTTPException):
+            job.outcome.set_exception(outcome)
         else:
-            post.outcome.set_exception(outcome)
+            job.outcome.set_result(outcome)

@@ -14,8 +14,8 @@ def feed(tmp_path, monkeypatch):
         yield feed
 
 
-def report(state, output):
-    return CliRunner().invoke(main, ["report", "--state", state, "-o", output])
+def report(state, output, *options):
+    return CliRunner().invoke(main, ["report", "--state", state, "-o", output, *options])
 
 
 def test_it_writes_the_same_page_to_a_file_and_to_standard_output(feed, tmp_path):
@@ -38,3 +38,11 @@ def test_a_failure_names_the_state_and_keeps_the_old_page(feed, tmp_path):
     result = report("missing.db", "page.html")
     assert result.exit_code == 1 and "missing.db: there is no such state file" in result.stderr
     assert (tmp_path / "page.html").read_text() == "old"
+
+
+def test_it_takes_the_filters_of_the_stories_command(feed):
+    feed.add("Käse gestohlen")
+    page = report("feed.db", "-", "--search", "kase").stdout
+    assert "Käse" in page and "Fähre" not in page
+    refused = report("feed.db", "-", "--since", "soon")
+    assert refused.exit_code and "soon" in refused.stderr and "Traceback" not in refused.output

@@ -1,122 +1,168 @@
-"""The page in a real browser."""
+"""Reading the page in a real browser: the offline file and the served page behave alike."""
 
-from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
 
-from l3m_fast.report import content, render
+from l3m_fast.report import content
 
-pytest.importorskip("playwright")
-from playwright.sync_api import expect
+expect = pytest.importorskip("playwright.sync_api").expect
 
-from tests.report.browser import CHROMIUM, chromium
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")
 PHONE = {"width": 360, "height": 740}
+SEARCH, TITLES, ROWS = "[name=search]", ".card h3", "#members li"
+START = 1_900_000_000
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def show(browser, state_of):
-    """Opens the report of some items. No page may raise, break its policy or fetch anything."""
-    page, faults = browser.new_page(), []
-    page.on("pageerror", faults.append)
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda request: request.url.startswith("file:") or faults.append(request))
-
-    def open_report(*arguments, **settings):
-        path, page.answers = state_of(*arguments, **settings)
-        path.with_suffix(".html").write_text(render(path), "utf-8")
-        page.goto(path.with_suffix(".html").as_uri())
-        return page
-
-    yield open_report
-    page.close()
-    assert not faults
+@pytest.fixture(params=["offline", "served"])
+def show(request, opener):
+    return partial(opener, request.param)
 
 
 def fits(page):
     return page.evaluate(
-        "[document.documentElement, document.querySelector('dialog')]"
+        "[document.documentElement, ...document.querySelectorAll('dialog, #story-scroll')]"
         ".every((box) => box.scrollWidth <= box.clientWidth)"
     )
 
 
-def test_a_card_has_a_headline_terms_size_sources_and_span(show, records):
-    ferry = [record for record in records if record["label"] == "ferry"][:3]
-    page = show([record for record in records if record["label"] != "ferry" or record in ferry])
-    page.fill("#search", "petrel")
-    card = page.locator(".card").first
+def test_a_card_has_a_number_headline_terms_size_span_and_all_its_sources(show, records):
+    ferry = [record for record in records if record["label"] == "ferry"][:4]
+    ferry = [record | {"source": f"Outlet {at}"} for at, record in enumerate(ferry)]
+    page = show(ferry + [record for record in records if record["label"] != "ferry"])
+    page.fill(SEARCH, "petrel")
+    expect(card := page.locator(".card")).to_have_count(1)
     assert card.locator("h3").inner_text() in [record["title"] for record in ferry]
     assert card.locator(".terms li").count() >= 3
-    for text in "3 items", "4 Mar 2031, 06:10–10:40", "Tarnwick Courier", "1 more":
+    for text in "Story 0", "4 items", "4 Mar 2031, 06:10–":
         expect(card).to_contain_text(text)
+    card.get_by_text("1 more").click()
+    expect(card.locator(".sources span")).to_have_count(4)
+    expect(page.locator("#story")).to_be_hidden()
     expect(page.locator("#left-out")).to_be_hidden()
 
 
 def test_the_timeline_puts_a_later_story_further_right(show):
     days = [("ferry aground", 1), ("ferry aground", 2), ("cheese theft", 8), ("cheese theft", 9)]
     page = show([{"text": text, "time": f"2031-03-0{day}"} for text, day in days])
-    dots = [dot.bounding_box() for dot in page.locator(".dot").all()]
-    places = np.array([dot["x"] - dots[0]["x"] for dot in dots])
-    assert places / places[-1] == pytest.approx([0, 1 / 8, 7 / 8, 1], abs=0.01)
-    expect(page.locator(".axis")).to_contain_text("Mar")
+    expect(page.locator(".dot")).to_have_count(4)
+    places = np.sort([dot.bounding_box()["x"] for dot in page.locator(".dot").all()])
+    assert (places - places[0]) / np.ptp(places) == pytest.approx([0, 1 / 8, 7 / 8, 1], abs=0.01)
+    expect(page.locator("#axis")).to_contain_text("Mar")
 
 
-def test_search_ignores_case_and_accents_and_marks_the_item(show, records):
-    page = show(records)
-    page.fill("#search", "FARMÉR smell")
-    expect(page.locator("#found")).to_contain_text("1 of ")
-    expect(page.locator(".match")).to_contain_text("stolen cheese turns up")
+def test_search_finds_whole_words_anywhere_in_a_text_however_they_are_spelled(show):
+    items = [
+        {"title": "Apple’s new phone"},
+        {"title": "Pineapple prices - Apple Daily", "source": "Apple Daily"},
+        {"title": "Łódź meets Tromsø", "source": "Rappler"},
+        {"title": "Minutes", "text": "and so on " * 100 + "zeppelin"},
+        {"title": "渡轮在浓雾中搁浅"},
+    ]
+    page = show(items, 0.9)
+    for search, found in [
+        ("apple", [0]),
+        ("lodz TROMSO", [2]),
+        ("apple's", [0]),
+        ('"phone new"', []),
+        ("“new phone”", [0]),
+        ("pine", []),
+        ("pine*", [1]),
+        ("浓雾", [4]),
+        ("zeppelin", [3]),
+    ]:
+        page.fill(SEARCH, search)
+        expect(page.locator(".card .facts:first-child")).to_contain_text(
+            [f"Story {at}" for at in found]
+        )
+        expect(page.locator(".card")).to_have_count(len(found))
+    expect(page.locator(".match")).to_contain_text("zeppelin")
     page.click(".card")
-    expect(page.locator(".marked")).to_contain_text("n58")
-    page.go_back()
-    page.fill("#search", "zeppelin")
-    expect(page.locator("#cards")).to_contain_text("No story on this page matches")
+    expect(page.locator(".marked")).not_to_contain_text("zeppelin")
+    page.get_by_text("Show all").click()
+    expect(page.locator(".marked")).to_contain_text("zeppelin")
 
 
-def test_sorting_orders_the_cards(show):
-    texts = ["ferry", "cheese", "cheese", "cheese", "ferry", "comet"]
-    page = show([{"text": text, "time": 1e9 + at} for at, text in enumerate(texts)])
-    for order, expected in {
-        "latest": "comet ferry cheese",
-        "earliest": "ferry cheese comet",
-        "size": "cheese ferry comet",
-    }.items():
-        page.select_option("#sort", order)
-        expect(page.locator(".card h3")).to_have_text(expected.split())
+def test_menus_order_and_filter_the_cards_and_a_new_undated_item_is_the_latest(show):
+    days = {"cheese": [0, 0, 0], "ferry": [5, 5]}
+    items = [{"text": text, "time": START + 86_400 * day} for text in days for day in days[text]]
+    page = show([*items, "comet"])
+    for order, first in {"recent": "comet", "size": "cheese", "growth": "ferry"}.items():
+        page.select_option("[name=order]", order)
+        expect(page.locator(TITLES).first).to_have_text(first)
+    page.select_option("[name=min_size]", "2")
+    expect(page.locator(TITLES)).to_have_text(["ferry", "cheese"])
+
+
+def test_a_reload_and_back_keep_the_search_and_the_menus(show, records):
+    page = show(records)
+    page.select_option("[name=order]", "recent")
+    page.fill(SEARCH, "ferry")
+    expect(page.locator(".card")).to_have_count(1)
+    page.click("#to-review")
+    for step in page.go_back, page.reload:
+        step()
+        expect(page.locator(".card")).to_have_count(1)
+        expect(page.locator(SEARCH)).to_have_value("ferry")
+        expect(page.locator("[name=order]")).to_have_value("recent")
 
 
 def test_a_story_opens_and_closes_by_keyboard_and_survives_a_reload(show, records):
     page = show(records)
-    address = page.url
     page.keyboard.press("/")
     page.keyboard.type("brindle")
-    for key in "Tab", "Tab", "Enter":
-        page.keyboard.press(key)
-    expect(page.locator("dialog")).to_contain_text("n41 began the story")
+    expect(page.locator(".card")).to_have_count(1)
+    address = page.url
+    page.locator(".card a").press("Enter")
+    expect(page.locator("#story")).to_contain_text("n41 began a story")
     page.keyboard.press("Escape")
     expect(page.locator(".card a")).to_be_focused()
     expect(page).to_have_url(address)
     page.keyboard.press("Enter")
     expect(page).not_to_have_url(address)
     page.reload()
-    expect(page.locator("dialog")).to_contain_text("n41 began the story")
-    page.click("dialog form button")
+    expect(page.locator("#story")).to_contain_text("n41 began a story")
+    page.click("#close")
     expect(page).to_have_url(address)
 
 
-def test_the_drawn_tree_is_the_tree_of_links(show):
-    walk = np.random.default_rng(0).standard_normal((150, 3)) + 3
-    page = show(walk, 0.5)
+def test_only_a_click_on_the_backdrop_closes_the_panel(show, records):
+    page, panel = show(records), "#story"
+    page.locator(".card").first.dblclick(delay=150)
+    page.keyboard.press("Space")
+    title = page.locator("#story-title").bounding_box()
+    page.mouse.move(title["x"] + 200, title["y"] + 10)
+    page.mouse.down()
+    page.mouse.move(50, title["y"] + 10, steps=3)
+    page.mouse.up()
+    expect(page.locator(panel)).to_be_visible()
+    page.mouse.click(50, 50)
+    expect(page.locator(panel)).to_be_hidden()
+
+
+def test_an_address_opens_a_story_or_an_item_or_says_why_not(show, records):
+    page = show(records)
+    page.goto(f"{page.home}#story=9999")
+    expect(page.locator("#story")).to_contain_text("Story 9999")
+    expect(page.locator("#story-missing")).to_contain_text("cannot be shown")
+    page.click("#close")
+    page.fill(SEARCH, "n58")
+    page.get_by_text("Open the item with this id").click()
+    expect(page.locator(".marked")).to_contain_text("stolen cheese turns up")
+
+
+def test_items_are_in_order_of_time_and_the_tree_is_the_tree_of_links(show):
+    random = np.random.default_rng(0)
+    times = START + random.permutation(150)
+    vectors = random.standard_normal((150, 3)) + 6
+    page = show(
+        [{"vector": v, "time": t} for v, t in zip(vectors, times.tolist(), strict=True)], 0.5
+    )
     page.click(".card")
-    rows = page.locator(".tree li").evaluate_all(
+    expect(page.locator(f"{ROWS} .headline")).to_have_text([f"Item {i}" for i in times.argsort()])
+    page.select_option("#layout", "tree")
+    expect(page.locator(".node")).to_have_count(150)
+    rows = page.locator(ROWS).evaluate_all(
         """(rows) => rows.map((row) => [
             row.querySelector(".facts bdi bdi").textContent,
             ...[row, row.querySelector(".elbow, .above")].map(
@@ -127,54 +173,60 @@ def test_the_drawn_tree_is_the_tree_of_links(show):
     for id, lane, source in rows:
         links[int(id)] = latest_in.get(source)
         latest_in[lane] = int(id)
-    assert len(links) == max(Counter(page.answers.cluster.tolist()).values()) > 100
-    assert links == {id: page.answers.link[id] for id in links}
+    assert links == dict(enumerate(page.answers.link))
 
 
-def test_a_chain_thousands_deep_runs_straight_down_a_phone(show):
+def test_every_part_of_a_long_chain_can_be_reached_on_a_phone(show):
     angles = np.arange(3000) / 500
     page = show(np.stack([np.cos(angles), np.sin(angles)], axis=1), 0.9)
     page.set_viewport_size(PHONE)
-    expect(page.locator(".card h3")).to_have_text("Story 0")
-    page.fill("#search", "1500")
-    page.click(".card")
+    page.goto(f"{page.home}#item=1500")
     expect(page.locator(".marked")).to_contain_text("1500 links to 1499")
     expect(page.locator(".marked")).to_be_in_viewport()
-    assert page.locator(".marked .node").bounding_box()["x"] < 40
-    page.click("dialog .more")
-    expect(page.locator("dialog .more")).to_have_text("Show more (1,100 left)")
+    page.select_option("#layout", "newest")
+    expect(page.locator(ROWS).nth(1)).to_contain_text("2999 links to 2998")
+    page.select_option("#layout", "tree")
+    page.click("#story .more")
+    expect(page.locator("#story .more")).to_have_text("Show more (2,600 left)")
+    assert page.locator(".node").nth(300).bounding_box()["x"] < 40 and fits(page)
 
 
-def test_a_decision_for_review_leads_to_its_item(show, records):
+def test_a_decision_for_review_leads_to_its_item_and_gets_the_focus_back(show, records):
     page = show(records)
-    link = page.locator(".doubt a").first
-    link.click()
+    page.click("#to-review")
+    link = page.locator(".doubt a[href*=item]").nth(2)
+    link.press("Enter")
     expect(page.locator(".marked .headline")).to_have_text(link.inner_text())
+    page.keyboard.press("Escape")
+    expect(page.locator("#story")).to_be_hidden()
+    expect(link).to_be_focused()
 
 
 def test_markup_stays_text_and_only_web_addresses_are_links(show):
-    markup = "</script><!-- <b>bold</b> <img src=x> &amp; $data"
+    markup = '</script><!-- <b>bold</b> <img src=x> &x; $data ,"id":12345678901234567890'
     urls = ["https://example.org/a?b=1&c=2", "javascript:void(0)", "data:text/html,x", "/page"]
-    roles = dict.fromkeys(["title", "text", "source", "author", "room"], markup)
-    items = [roles | {"id": f"{markup}{at}", "url": url} for at, url in enumerate(urls)]
+    roles = dict.fromkeys(["source", "author", "room"], markup)
+    title = "Vec<String> is x<y && $data"
+    items = [
+        roles | {"id": f"{markup}{at}", "url": url, "title": title} for at, url in enumerate(urls)
+    ]
     page = show(items, key="room")
     page.click(".card")
-    expect(page.locator(".tree .headline")).to_have_text([markup] * 4)
-    assert page.locator("img, .tree b").count() == 0
-    assert [link.get_attribute("href") for link in page.locator(".tree a").all()] == urls[:1]
+    expect(page.locator(f"{ROWS} .headline")).to_have_text([title] * 4)
+    expect(page.locator(f"{ROWS} .facts").first).to_contain_text(markup)
+    assert page.locator("img, #members b").count() == 0
+    assert [link.get_attribute("href") for link in page.locator("#members a").all()] == urls[:1]
 
 
 def test_right_to_left_and_cjk_text_reads_and_fits_on_a_phone(show):
     titles = ["جنوح عبارة في الضباب الكثيف!", "渡轮在浓雾中搁浅" * 20, "x" * 500]
     page = show([{"title": title, "source": title} for title in titles * 2])
     page.set_viewport_size(PHONE)
-    headlines = page.locator(".card h3")
+    expect(headlines := page.locator(TITLES)).to_have_count(3)
     directions = headlines.evaluate_all("(all) => all.map((h) => getComputedStyle(h).direction)")
-    assert directions == ["rtl", "ltr", "ltr"] and fits(page)
-    page.fill("#search", "浓雾")
-    expect(headlines).to_have_text([titles[1]])
+    assert sorted(directions) == ["ltr", "ltr", "rtl"] and fits(page)
     page.click(".card")
-    expect(page.locator(".tree li")).to_have_count(2)
+    expect(page.locator(ROWS)).to_have_count(2)
     assert fits(page)
 
 
@@ -182,20 +234,22 @@ def test_streams_keep_their_own_stories(show):
     items = [{"room": room, "text": f"ferry aground {room}"} for room in ("x", "x", "x", 0, 0)]
     page = show(items, key="room", window=100)
     expect(page.locator("#about")).to_contain_text("window of 100 items")
-    page.select_option("#key", "0")
+    page.fill("[name=key]", "0")
+    expect(page.locator(".card")).to_have_count(1)
     page.click(".card")
-    expect(page.locator(".tree .headline")).to_have_text(["ferry aground 0"] * 2)
+    expect(page.locator(f"{ROWS} .headline")).to_have_text(["ferry aground 0"] * 2)
 
 
-def test_it_says_what_it_leaves_out(show, monkeypatch):
-    for name, limit in {"ITEMS": 10, "LARGEST": 1, "LATEST": 1, "DOUBTS": 0}.items():
-        monkeypatch.setattr(content, name, limit)
-    page = show(np.eye(6)[[0] * 20 + [1, 2, 3, 4, 5]], 0.5)
-    expect(page.locator("#left-out")).to_contain_text("2 of 6 stories")
-    expect(page.locator("#left-out")).to_contain_text("leaves out 15 of 25 items")
+def test_an_offline_file_says_what_it_leaves_out(opener, monkeypatch):
+    monkeypatch.setattr(content, "ITEMS", 10)
+    monkeypatch.setattr(content, "CHARACTERS", 100)
+    texts = ["ferry aground in thick fog"] * 20 + ["cheese", "comet"]
+    page = opener("offline", texts, filters={"min_size": 2})
+    for text in "--min-size 2", "1 of 3 stories", "leaves out 10 items", "cuts 10 long texts":
+        expect(page.locator("#left-out")).to_contain_text(text)
     page.click(".card")
-    expect(page.locator("dialog")).to_contain_text("Showing 9 of 20 items")
-    expect(page.locator("dialog")).to_contain_text("18 links to 17 (not shown)")
+    expect(page.locator("#story")).to_contain_text("holds 10 of its items")
+    expect(page.locator(ROWS).last).to_contain_text("cut short in this file")
 
 
 def test_an_empty_state_says_so_in_light_and_dark(show):

@@ -1,16 +1,12 @@
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import httpx
 import pytest
 
 from bench import service
-from l3m_fast import Clusterer, Model, StateReader
-from l3m_fast.service.access import Access
-from l3m_fast.service.app import App
-from l3m_fast.service.monitoring import Metrics
-from l3m_fast.service.write_queue import WriteQueue
+from l3m_fast import Clusterer, Model
+from tests.service.in_process import application
 
 
 @pytest.fixture
@@ -28,18 +24,14 @@ def local(state):
     """Makes a client of the application in this process. `client.feeds` are its clusterers."""
     with ExitStack() as stack:
 
-        def start(token=b"", model=None, **settings):
-            feeds, metrics = [], Metrics()
+        def start(token=b"", model=None, writable=True, **settings):
+            feeds = []
 
             def reopen():
                 feeds.append(Clusterer(model or Model.threshold(0.5), state=state, **settings))
                 return feeds[-1]
 
-            writes = WriteQueue(reopen(), reopen, metrics)
-            stack.callback(writes.close)
-            reader = stack.enter_context(StateReader(state))
-            reading = stack.enter_context(ThreadPoolExecutor(1))
-            app = App(reader, reading, writes, metrics, Access(token, "127.0.0.1"))
+            app = stack.enter_context(application(state, reopen, writable, token))
             client = httpx.AsyncClient(
                 transport=httpx.ASGITransport(app), base_url="http://localhost:8000"
             )

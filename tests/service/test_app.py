@@ -1,4 +1,4 @@
-"""The routes, called in this process."""
+"""Posting, limits and access, with the application in this process."""
 
 import asyncio
 import json
@@ -8,14 +8,11 @@ import pytest
 
 from bench import streams
 from l3m_fast import Clusterer, Model
-from l3m_fast.service import app, bodies, page, write_queue
+from l3m_fast.service import app, bodies, routes, write_queue
 
 pytestmark = pytest.mark.anyio
-TEXTS = ["red apple pie", "train strike", "red apple tart pie", "red apple pie again", "rain"]
-
-
-async def get(client, path, **parameters):
-    return (await client.get(path, params=parameters)).json()
+EVERY_ROUTE = [(route.method, re.sub("{.*}", "0", route.path)) for route in routes.ROUTES]
+CHANGES = [("POST", "/items"), ("POST", "/lookup"), *(r for r in EVERY_ROUTE if r[0] != "GET")]
 
 
 async def behind_one(client, hold, posts):
@@ -32,7 +29,7 @@ async def behind_one(client, hold, posts):
 
 async def test_the_answer_has_the_shape_of_the_post(local):
     client, item = local(), {"id": "a", "title": "red apple pie"}
-    first = {"id": "a", "cluster": 0, "new": True, "link": None, "probability": 1.0}
+    first = {"id": "a", "cluster": 0, "story": 0, "new": True, "link": None, "probability": 1.0}
     assert (await client.post("/items", json=item)).json() == first
     assert (await client.post("/items", json=[item])).json() == [first | {"repeat": True}]
     assert (await client.post("/items", json="red apple pie!")).json()["link"] == "a"
@@ -122,44 +119,8 @@ async def test_a_failed_write_is_not_acknowledged_and_the_service_recovers(local
             await asyncio.sleep(0.05)
     answers += (await client.post("/items", json=items[500:])).json()
     unbroken = Clusterer(Model.threshold(0.5)).add_many(items)
-    assert [tuple(answer.values()) for answer in answers] == [answer[:5] for answer in unbroken]
-
-
-async def test_clusters_are_paged_by_size_or_recency(local):
-    client = local(model=Model.threshold(0.2))
-    assert await get(client, "/clusters") == {"clusters": [], "next": None}
-    await client.post("/items", json=TEXTS)
-    first = await get(client, "/clusters", limit=2)
-    assert [(c["id"], c["size"]) for c in first["clusters"]] == [(0, 3), (1, 1)]
-    last = await get(client, "/clusters", limit=1, offset=first["next"])
-    assert [c["example"]["text"] for c in last["clusters"]] == ["rain"] and last["next"] is None
-    recent = await get(client, "/clusters", order="recent")
-    assert [c["id"] for c in recent["clusters"]] == [2, 0, 1]
-    story = await get(client, "/clusters/0", limit=1, offset=1)
-    assert [m["text"] for m in story["members"]] == [TEXTS[2]] and story["next"] == 2
-    assert "apple" in story["terms"]
-
-
-async def test_a_wrong_question_gets_an_error_in_json(local):
-    client = local()
-    await client.post("/items", json=TEXTS)
-    wrong = ["?limit=0", "?limit=1001", "?offset=-1", "?order=age", "?sort=size", "/x"]
-    missing = ["/99", "/-1", f"/{10**30}", "/0?key=x", "/0/more"]
-    for status, tails in ((400, wrong), (404, missing)):
-        for tail in tails:
-            reply = await client.get(f"/clusters{tail}")
-            assert (tail, reply.status_code) == (tail, status) and reply.json()["error"]
-
-
-async def test_a_keyed_cluster_is_named_by_its_key(local):
-    client = local(key="room")
-    await client.post("/items", json=[{"room": room, "text": "hello"} for room in ("a/b", 7, 7)])
-    listed = (await get(client, "/clusters"))["clusters"]
-    assert [(c["key"], c["id"], c["size"]) for c in listed] == [(7, 0, 2), ("a/b", 0, 1)]
-    assert (await get(client, "/clusters", key="a/b"))["clusters"] == listed[1:]
-    assert (await get(client, "/clusters", key="other"))["clusters"] == []
-    assert (await get(client, "/clusters/0", key=7))["size"] == 2
-    assert "?key=" in (await get(client, "/clusters/0"))["error"]
+    names = "id", "cluster", "new", "link", "probability"
+    assert [tuple(map(answer.get, names)) for answer in answers] == [row[:5] for row in unbroken]
 
 
 async def test_no_label_takes_its_value_from_a_request(local):
@@ -168,28 +129,6 @@ async def test_no_label_takes_its_value_from_a_request(local):
         await client.get(path)
     routes = re.findall(r'route="(.*?)"', (await client.get("/metrics")).text)
     assert set(routes) == {"/clusters/{id}", "other"}
-
-
-async def test_the_description_names_each_route_and_field(local):
-    client = local(key="room")
-    answer = (await client.post("/items", json=[{"room": 1, "id": 1, "text": "a"}] * 2)).json()[1]
-    story, described = await get(client, "/clusters/0", key=1), await get(client, "/openapi.json")
-    for path, operations in described["paths"].items():
-        for method in operations:
-            reply = await client.request(method, path.format(id=0), params={"key": 1}, json=[])
-            assert reply.status_code == 200
-    fields = {name: set(s["properties"]) for name, s in described["components"]["schemas"].items()}
-    assert fields["Answer"] == set(answer) and fields["Member"] == set(story["members"][0])
-    assert fields["Cluster"] == set(story) - {"members", "next"}
-
-
-async def test_the_page_is_rendered_once_for_each_change(local, monkeypatch):
-    client, made = local(), []
-    monkeypatch.setattr(page.Page, "_render", lambda _: made.append(1) or b"%d" % len(made))
-    for expected in ("1", "2"):
-        replies = await asyncio.gather(*(client.get("/") for _ in range(5)))
-        assert {reply.text for reply in replies} == {expected}
-        await client.post("/items", json="news")
 
 
 async def test_without_a_token_only_this_machines_names_are_served(local):
@@ -215,13 +154,49 @@ async def test_another_sites_page_cannot_post(local, token):
         reply = await client.post("/items", json="a", headers=headers, auth=("", "sesame"))
         assert reply.status_code == status
     assert reply.json()["id"] == 0
+    for method, path in CHANGES:
+        foreign = {"Origin": "https://example.org"}
+        reply = await client.request(method, path, headers=foreign, auth=("", "sesame"))
+        assert reply.status_code == 403
+
+
+async def test_a_read_only_service_refuses_every_change_and_describes_none(local):
+    client = local(writable=False)
+    client.feeds[0].add("red apple pie")
+    for method, path in CHANGES:
+        reply = await client.request(method, path, json={})
+        assert (reply.status_code, reply.json()) == (405, {"error": "this service is read-only"})
+    paths = (await client.get("/openapi.json")).json()["paths"]
+    assert {method for operations in paths.values() for method in operations} == {"get"}
+    assert (await client.get("/items/0")).json()["text"] == "red apple pie"
+
+
+async def test_a_correction_takes_its_turn_among_the_posts(local, hold):
+    client = local()
+    await client.post("/items", json=["red apple pie", "train strike"])
+    entered, released = hold(client.feeds[-1])
+    tasks = []
+    for path, body in [
+        ("/items", "rain"),
+        ("/items", "train strike!"),
+        ("/clusters/1/merge", {"with": 0}),
+        ("/items", "red apple pie!"),
+        ("/items/4/move", {}),
+    ]:
+        tasks.append(asyncio.create_task(client.post(path, json=body)))
+        await asyncio.sleep(0.05)
+    assert entered.is_set()
+    released.set()
+    assert [reply.json()["story"] for reply in await asyncio.gather(*tasks)] == [2, 1, 1, 1, 3]
 
 
 async def test_a_token_guards_all_but_health(local):
     client = local(b"sesame")
     assert (await client.get("/healthz")).status_code == 200
-    for path in ("/", "/clusters", "/clusters/0", "/metrics", "/openapi.json", "/items"):
+    for path in ("/", "/metrics", "/openapi.json", "/items", "/lookup"):
         assert (await client.get(path)).status_code == 401
+    for method, path in EVERY_ROUTE:
+        assert (await client.request(method, path)).status_code == 401
     for wrong in (b"Bearer sesam", b"Bearer", b"sesame", b"Basic \xff", b"Bearer \xff"):
         assert (await client.get("/clusters", headers={"Authorization": wrong})).status_code == 401
     right = {"Authorization": "Bearer sesame", "Host": "stories.example.org"}

@@ -66,9 +66,22 @@ def test_a_read_only_service_follows_another_writer_and_shows_its_page(running, 
         assert client.post("/items", json="a").status_code == 405
         feed.add_many(["Ferry refloated at dawn"] * 2)
         assert client.get("/clusters/0").json()["size"] == 2
-        page = client.get("/")
-        assert page.headers["content-type"].startswith("text/html")
-        assert "Ferry refloated at dawn" in page.text
+        assert client.get("/").headers["content-type"].startswith("text/html")
+
+
+def test_corrections_and_new_settings_outlive_a_kill(running):
+    served, client = running("--threshold=0.5")
+    client.post("/items", json=["red apple pie", "train strike", "rain", "rain"])
+    client.post("/clusters/1/merge", json={"with": 0})
+    client.post("/items/3/move")
+    client.delete("/items/2")
+    client.patch("/settings", json={"window": 10})
+    served.process.kill()
+    served.process.wait()
+    _, client = running()
+    assert [client.get(f"/items/{id}").json().get("story") for id in range(4)] == [0, 0, None, 3]
+    assert client.get("/settings").json()["window"] == 10
+    assert client.post("/items", json="train strike!").json()["cluster"] == 0
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
