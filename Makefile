@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 # These two variables pin OpenBLAS to an older kernel, which would handicap the peers.
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest -rsf --benchmark-quiet $(ARGS)
 
-.PHONY: quality presets help demo test test-kafka lint format bench bench-wide bench-state bench-service bench-scaling kills screenshot dist clean
+.PHONY: quality presets help demo test test-kafka lint format bench bench-wide bench-state bench-queries bench-service bench-scaling kills screenshot dist clean
 
 help: ## List the chores
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -37,6 +37,9 @@ bench-wide: $(VENV)/has-bench ## Time other widths, lengths and rules, growth, m
 
 bench-state: $(VENV)/has-bench ## Time a state file, and watch its growth over ten million items (slow)
 	$(BENCH) bench/test_state.py
+
+bench-queries: $(VENV)/has-bench ## Time each query on ten million items that are being written (slow)
+	$(BENCH) bench/test_queries.py
 
 bench-service: $(VENV)/has-bench ## Time the service: batches against the command, and single posts
 	$(BENCH) bench/test_service.py

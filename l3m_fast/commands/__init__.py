@@ -18,6 +18,7 @@ COMMANDS = {
     "cluster": "Assign each item of a stream to a cluster.",
     "train": "Learn a model from labelled items.",
     "evaluate": "Score assignments against gold labels.",
+    "stories": "List or search the stories of a state.",
     "explain": "Say why a stored item went where it did.",
     "merge": "Make several stories of a state one.",
     "move": "Move stored items to another story, or split them off.",
