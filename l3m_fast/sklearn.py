@@ -14,6 +14,7 @@ from l3m_fast.model import Model
 from l3m_fast.model.settings import ModelLike
 from l3m_fast.model.window import WindowLike
 from l3m_fast.records import chunks, tables
+from l3m_fast.results import Assignments
 
 if not TYPE_CHECKING:
     require("sklearn", "sklearn")
@@ -30,7 +31,7 @@ _ROWS = 1024
 
 
 class StreamClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
-    """Clusters rows in one pass, in their order. A label never changes once it is given.
+    """Clusters rows in one pass, in their order.
 
     `X` is a dense or sparse matrix, whose rows are compared by direction; or texts, mappings or a
     data frame of records. A bad record gets the label -1, and a warning.
@@ -44,8 +45,9 @@ class StreamClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             The other arguments are those of `Clusterer`.
 
     Attributes:
-        labels_: the cluster of each row of the last `fit` or `partial_fit`.
-        n_clusters_: how many have been started since `fit`.
+        labels_: the story of each row of the last `fit` or `partial_fit`. Merges leave gaps in
+            the numbers, and `clusterer_.story(label)` follows an earlier label through them.
+        n_clusters_: how many stories there are, of all rows since `fit`.
         clusterer_: the `Clusterer`, which holds the rows of the window.
     """
 
@@ -82,12 +84,14 @@ class StreamClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         parts = self._parts(X, first)
         if first:
             self.clusterer_, self.n_clusters_ = self._new_clusterer(), 0
-        self.labels_ = np.concatenate([self.clusterer_.add_many(part).cluster for part in parts])
-        self.n_clusters_ = max(self.n_clusters_, int(self.labels_.max(initial=-1)) + 1)
+        answers = Assignments.concatenate([self.clusterer_.add_many(part) for part in parts])
+        self.labels_ = answers.story
+        absorbed = sum(map(len, answers.merged.values()))
+        self.n_clusters_ += int((answers.new & ~answers.repeat).sum()) - absorbed
         return self
 
     def predict(self, X: Any) -> NDArray[np.int64]:
-        """The cluster that each row would join if it came next, or -1. Nothing is added."""
+        """The story that each row would join if it came next, or -1. Nothing is added."""
         check_is_fitted(self, "clusterer_")
         rows = (row for part in self._parts(X, False) for row in _rows(part))
         labels, errors = [], {}

@@ -37,12 +37,12 @@ def test_scikit_learns_own_checks(estimator, check):
 @pytest.mark.parametrize("form", INPUTS)
 def test_labels_are_the_clusterers_in_one_go_or_in_pickled_parts(form):
     X = INPUTS[form]
-    expected = Clusterer().add_many(X).cluster.tolist()
+    expected = Clusterer().add_many(X).story.tolist()
     estimator = StreamClustering().fit(X[200:])
     assert estimator.fit_predict(X).tolist() == expected
     first = estimator.fit(X[:100]).labels_
     estimator = pickle.loads(pickle.dumps(estimator)).partial_fit(X[100:])
-    assert [*first, *estimator.labels_] == expected
+    assert [*map(estimator.clusterer_.story, first.tolist()), *estimator.labels_] == expected
     assert estimator.n_clusters_ == len(set(expected))
 
 

@@ -28,6 +28,7 @@ TITLES = {
 @click.argument("gold", type=click.Path(allow_dash=True))
 @click.argument("assignments", type=click.Path(allow_dash=True))
 @input_options
+@click.option("--on-arrival", is_flag=True, help="Score the clusters as given, before any merge.")
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as fractions, in JSON.")
 def evaluate(
     gold: str,
@@ -37,19 +38,20 @@ def evaluate(
     key: str | None,
     fields: dict[str, str],
     date_order: str | None,
+    on_arrival: bool,
     as_json: bool,
 ) -> None:
-    """Score ASSIGNMENTS, the output of l3m cluster, against the labels in GOLD.
+    """Score the stories in ASSIGNMENTS, the output of l3m cluster, against the labels in GOLD.
 
     Items are matched by key and id, and streams are pooled. An item with a null label is not
-    scored. The options describe GOLD, as they did for l3m cluster. Either file may be - for
-    standard input.
+    scored, and an edited one counts once. The input options describe GOLD, as they did for l3m
+    cluster. Either file may be - for standard input.
     """
     if gold == assignments == STDIN:
         raise click.UsageError("only one of GOLD and ASSIGNMENTS can be standard input")
     paired = pairing.pair(
         pairing.read_gold(gold, format, encoding, Fields(fields, key, date_order)),
-        pairing.read_answers(assignments, key),
+        pairing.read_answers(assignments, key, on_arrival),
     )
     table = metrics.Overlap.of_labels(*paired)
     scores = metrics.all_measures(table)

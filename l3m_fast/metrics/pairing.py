@@ -1,5 +1,6 @@
 """Pair the items of a file of gold labels with their answers in a file of assignments."""
 
+import re
 import unicodedata
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
@@ -7,12 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from l3m_fast.io import sources
-from l3m_fast.records import Chunk, Fields, Wants
+from l3m_fast.records import Chunk, Fields, Wants, tables
 from l3m_fast.records.values import shown
 
 Column = list[str | None]
 Name = tuple[str | None, str | None]
 """An item's key and id."""
+_TRUE = ("true", "True", "TRUE")
 
 
 class Paired(NamedTuple):
@@ -34,6 +36,7 @@ class Rows:
     lines: list[int] = field(default_factory=list)
     errors: dict[int, str] = field(default_factory=dict)
     repeats: set[int] = field(default_factory=set)
+    edits: set[int] = field(default_factory=set)
 
     def extend(self, chunk: Chunk, ids: Any, keys: Any, values: Column | None) -> None:
         self.lines += chunk.lines or range(len(self.ids) + 1, len(self.ids) + len(chunk) + 1)
@@ -65,24 +68,48 @@ def read_gold(path: str, format: str | None, encoding: str | None, fields: Field
     return gold
 
 
-def read_answers(path: str, key: str | None) -> Rows:
-    """The output of `l3m cluster`, or any file with `id` and `cluster`."""
-    answers, fields = Rows(path), Fields({"label": "cluster", "stream": key or ""})
-    wants = Wants(("label", "key", "stream", "error", "repeat"))
+def read_answers(path: str, key: str | None, on_arrival: bool = False) -> Rows:
+    """The output of `l3m cluster`, or any file with `id` and `cluster`.
+
+    Its values are stories, unless `on_arrival`: the `story` field, or else where the merges that
+    the answers list have taken each cluster.
+    """
+    answers, fields = Rows(path), Fields({"label": "cluster", "stream": key or "", "records": ""})
+    wants = Wants(("label", "key", "stream", "error", "repeat", "edit", "story"))
+    merged_into: dict[tuple[str | None, str | None], str | None] = {}
     for chunk in sources.read(path, fields=fields):
         batch, start = fields.batch(chunk, wants), len(answers.ids)
-        clusters, keys, streams, errors, repeats = batch.strings
+        clusters, keys, streams, errors, repeats, edits, stories = batch.strings
+        if stories and not on_arrival:
+            given = zip(stories, clusters or stories, strict=True)
+            clusters = [story or cluster for story, cluster in given]
         answers.extend(chunk, batch.ids, keys or streams, clusters)
         for row, why in batch.errors.items():
             raise answers.fault(start + row, why)
         answers.errors |= {row: why for row, why in enumerate(errors or (), start) if why}
-        marks = enumerate(repeats or (), start)
-        answers.repeats.update(row for row, mark in marks if mark in ("true", "True", "TRUE"))
+        for rows, marks in ((answers.repeats, repeats), (answers.edits, edits)):
+            rows.update(row for row, mark in enumerate(marks or (), start) if mark in _TRUE)
+        for row, absorbed in enumerate(() if on_arrival else _merged(chunk), start):
+            for cluster in re.findall(r"(?<![\d.])\d+", str(absorbed)) if absorbed else ():
+                merged_into[answers.keys[row], cluster] = answers.values[row]
     for row in _gaps(answers.values) + _gaps(answers.ids):
         if row not in answers.errors:
             lacking = "cluster" if answers.values[row] is None else "id"
             raise answers.fault(row, f"no {lacking!r} field; is this the output of l3m cluster?")
+    # A survivor can only be absorbed later, so from the last merge back each takes one step.
+    for (stream, cluster), survivor in reversed(list(merged_into.items())):
+        merged_into[stream, cluster] = merged_into.get((stream, survivor), survivor)
+    if merged_into:
+        names = zip(answers.keys, answers.values, strict=True)
+        answers.values = list(map(merged_into.get, names, answers.values))
     return answers
+
+
+def _merged(chunk: Chunk) -> Any:
+    """Each answer's `merged`: a list of ids or, in a table, a cell that spells one."""
+    if chunk.columns:
+        return tables.values(chunk.columns.get("merged", []))
+    return [row.get("merged") for row in chunk.rows if isinstance(row, dict)]
 
 
 def pair(gold: Rows, answers: Rows) -> Paired:
@@ -91,14 +118,18 @@ def pair(gold: Rows, answers: Rows) -> Paired:
     # Clusters are numbered per key, so the answers' keys count even if the gold's were not read.
     own_keys, their_keys = any(gold.keys), any(answers.keys)
     paired = Paired([], [], [] if own_keys or their_keys else None)
-    repeated = _repeated(answers)
+    latest = _latest_versions(answers)
+    # Of an item's versions, the last that has a label is scored, in the last one's cluster.
+    labelled = ((at, row) for row, at in enumerate(found) if at in latest and gold.values[row])
+    by_age = sorted(labelled, key=lambda pair: (pair[0] not in answers.repeats, pair))
+    scored = {latest[at]: row for at, row in by_age}
     for row, at in enumerate(found):
         failed = at is None or at in answers.errors
         if row in gold.errors and not failed:
             raise gold.fault(row, gold.errors[row])
-        if gold.values[row] is None or at in repeated:
+        if gold.values[row] is None or (at in latest and scored[latest[at]] != row):
             continue
-        cluster = None if at is None or failed else answers.values[at]
+        cluster = None if at is None or failed else answers.values[latest.get(at, at)]
         paired.gold.append(gold.values[row])
         paired.predicted.append(None if cluster == "-1" else cluster)
         if paired.streams is not None:
@@ -106,11 +137,20 @@ def pair(gold: Rows, answers: Rows) -> Paired:
     return paired
 
 
-def _repeated(answers: Rows) -> set[int]:
-    """The rows that repeat an answer of this file, and so must not be scored again."""
-    names = list(zip(answers.keys, answers.ids, strict=True)) if answers.repeats else []
-    first = {name: row for row, name in reversed(list(enumerate(names)))}
-    return {row for row in answers.repeats if first[names[row]] != row}
+def _latest_versions(answers: Rows) -> dict[Any, int]:
+    """For each row of an item that was repeated or edited, the row of its latest version."""
+    again = answers.repeats | answers.edits
+    names = list(zip(answers.keys, answers.ids, strict=True)) if again else []
+    item_named: dict[Name, int] = {}
+    item_of, latest = {}, {}
+    for row, name in enumerate(names):
+        if row not in again or name not in item_named:
+            item_named[name] = latest[row] = row
+        item_of[row] = item_named[name]
+        if row in answers.edits and row not in answers.repeats:
+            latest[item_of[row]] = row
+    several = {item_of[row] for row in again}
+    return {row: latest[item] for row, item in item_of.items() if item in several}
 
 
 def _line_by_line(gold: Rows, answers: Rows) -> bool:
@@ -151,7 +191,7 @@ def _by_name(gold: Rows, answers: Rows) -> list[int | None]:
     later: defaultdict[Name, deque[int]] = defaultdict(deque)
     for at, name in names(answers):
         if first.setdefault(name, at) != at:
-            if own_keys != their_keys and at not in answers.repeats:
+            if own_keys != their_keys and at not in answers.repeats and at not in answers.edits:
                 raise ValueError(f"{answers.describe(at)} is not unique, so both files need --key")
             later[name].append(at)
     found: list[int | None] = [None] * len(gold.ids)
@@ -165,7 +205,7 @@ def _by_name(gold: Rows, answers: Rows) -> list[int | None]:
     # An error line has no id, so each can stand for any one item.
     if len(unanswered) > len(answers.errors):
         raise _mismatch(gold, unanswered, answers)
-    surplus = {at for rest in later.values() for at in rest} - answers.repeats
+    surplus = {at for rest in later.values() for at in rest} - answers.repeats - answers.edits
     if unknown := sorted(surplus.union(first.values())):
         raise _mismatch(answers, unknown, gold)
     return found

@@ -124,3 +124,41 @@ def test_files_that_do_not_match_are_refused_with_an_example(run, gold, answers,
     result = run(gold, answers)
     assert result.exit_code == 1
     assert message in result.stderr
+
+
+SPLIT = [
+    {"id": id, "cluster": cluster} | ({"merged": merged} if merged else {})
+    for id, cluster, merged in [
+        *((7, 0, None), (8, 1, None), (9, 2, None), (10, 3, None)),
+        *((11, 1, [0]), (12, 2, [1, 3])),
+    ]
+]
+
+
+@pytest.mark.parametrize("out", ["out.jsonl", "out.csv"])
+def test_stories_are_scored_through_chains_of_merges_unless_on_arrival(scores, out):
+    names = ("gold.jsonl", out)
+    assert scores(GOLD, SPLIT, names=names) == pytest.approx(evaluate(LABELS, [2] * 6))
+    arrival = pytest.approx(evaluate(LABELS, [0, 1, 2, 3, 1, 2]))
+    assert scores(GOLD, SPLIT, "--on-arrival", names=names) == arrival
+
+
+def test_a_story_field_is_taken_as_it_stands(scores):
+    answers = [{"id": a["id"], "cluster": a["id"], "story": a["cluster"]} for a in ANSWERS]
+    assert scores(GOLD, answers) == EXPECTED
+    assert scores(GOLD, answers, "--on-arrival") == pytest.approx(evaluate(LABELS, range(6)))
+
+
+def test_a_merge_holds_only_under_its_own_key(scores):
+    gold = [{"id": id, "key": key, "label": key == "x" or id} for key in "xy" for id in (1, 2, 3)]
+    answers = [{"id": row["id"], "key": row["key"], "cluster": row["id"]} for row in gold]
+    answers[2]["merged"] = [1, 2]
+    assert scores(gold, answers, "--key", "key")["b3"] == 1
+
+
+def test_an_edited_item_counts_once_in_its_latest_story(scores):
+    first, edit = ANSWERS[0] | {"cluster": 9}, ANSWERS[0] | {"edit": True}
+    answers = [first, *ANSWERS[1:], edit, first | {"repeat": True}]
+    assert scores(GOLD, answers) == EXPECTED
+    early = GOLD[0] | {"label": "unknown"}
+    assert scores([early, *GOLD[1:], GOLD[0], early], answers) == EXPECTED
