@@ -108,7 +108,7 @@ class Layout:
     def genre(self) -> str | None:
         """Which of roles.GENRES the names belong to, if any."""
         names = [name for scope in self._scopes for name in scope]
-        return next((genre for genre, rule in GENRES.items() if _matching(rule, names)), None)
+        return next((genre for genre, rule in GENRES if _matching(rule, names)), None)
 
     def flattened(self, record: dict[Any, Any]) -> dict[Any, Any]:
         """`record`, with the fields of its inner objects under dotted names if it needs them."""
@@ -127,8 +127,8 @@ class Layout:
             ]
             for prefix, inner in level:
                 flat.update({f"{prefix}{name}": value for name, value in inner.items()})
-                # In {"message": {"text": ...}}, `message` is not itself the text.
-                if self._is_content(prefix.split(".")[-2]) and any(map(self._is_content, inner)):
+                # In {"message": {"date": ..., "text": ...}}, `message` is the record, not its text.
+                if self._is_content(prefix.split(".")[-2]) and any(map(_is_fact, inner)):
                     flat.pop(prefix[:-1], None)
         return flat
 
@@ -193,6 +193,10 @@ class Layout:
             found += [(scope[name],) for name in _spellings(target, scope) if target]
             found += [(scope[name], *steps) for name in _spellings(head, scope) if steps]
         return list(map(Place, found))
+
+
+def _is_fact(name: Any) -> bool:
+    return isinstance(name, str) and not roles_of(name).isdisjoint(("id", "time", "author"))
 
 
 def _is_aside(name: str) -> bool:

@@ -85,7 +85,7 @@ RULES = {
     "url": (Rule("htmlurl weburl url link permalink (article|post|source|canonical)url"),),
     "parent": (
         Rule("threadts inreplyto(status|message)?(id|idstr)? replyto(message|msg)?id"),
-        Rule("replyto reply reference messagereference referencedmessage"),
+        Rule("replyto reply reference messagereference referencedmessage replytomessage"),
         # In a tracker the parent is an epic, and in a log a thread is the program's.
         Rule(
             "parent(message|comment|post)?id parent (thread|conversation)id",
@@ -100,25 +100,32 @@ CONTENT = ("title", "text", "vector")
 """A record needs one of these roles."""
 
 # What an export is, by its first record's names. The first rule that fits counts.
-GENRES = {
-    "logs": Rule(
-        "message msg content log textpayload", beside=f"{_LOGGER}|severity", unless=_TITLE
+GENRES = (
+    ("logs", Rule("message msg log textpayload", beside=f"{_LOGGER}|severity", unless=_TITLE)),
+    ("logs", Rule("content", beside="component|pid|lineid", unless=_TITLE)),
+    (
+        "tickets",
+        Rule(
+            f"{_TRACKER} (ticket|bug|incident)(id|number|no) (assignee|requester|reporter)(s|id)? "
+            "assignedto shortdescription resolution statereason",
+            beside=f"(ticket)?({_TITLE}|summary|description)|shortdescription",
+        ),
     ),
-    "mail": Rule(
-        "subject", beside="inreplyto|internetmessageid|from|sender|cc", unless="messagetype"
+    ("tickets", Rule("priority key", beside="subject|summary", unless="title|headline")),
+    (
+        "mail",
+        Rule("subject", beside="inreplyto|internetmessageid|from|sender|cc", unless="messagetype"),
     ),
-    "tickets": Rule(
-        f"{_TRACKER} (ticket|bug|incident)(id|number|no) (assignee|requester|reporter)(s|id)? "
-        "assignedto shortdescription priority resolution statereason",
-        beside=f"{_TITLE}|summary|description|shortdescription",
+    (
+        "chat",
+        Rule(
+            "threadts clientmsgid (channel|chat|guild|room)(id|name|identity)? sender(name)? "
+            "fromid nick reactions messagetype replyto(message)?id subtype",
+            beside=f"({_PERSON})(name|id)?|nick|botid",
+            unless="title|headline",
+        ),
     ),
-    "chat": Rule(
-        "threadts clientmsgid (channel|chat|guild|room)(id|name|identity)? sender(name)? fromid "
-        "nick reactions messagetype replyto(message)?id subtype",
-        beside=f"({_PERSON})(name|id)?|nick|botid",
-        unless="title|headline",
-    ),
-}
+)
 
 NOT_RECORDS = (
     f"({_PERSON}|participant|member|assignee|contributor|recipient|profile|organization|group|tag"

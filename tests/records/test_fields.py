@@ -242,3 +242,62 @@ def test_a_time_of_day_is_joined_to_the_date_beside_it(day, clock):
     record, wants = {"Date": day, "Time": clock}, Wants(numbers=("time",))
     assert Fields().one(record, wants)[3] == [1773502200]
     assert Fields().batch(Chunk([record]), wants).numbers.tolist() == [[1773502200]]
+
+
+def test_a_record_is_read_by_its_own_names_whatever_its_neighbours_have():
+    items = [
+        {"summary": "a", "description": "b"},
+        {"summary": "c"},
+        {"title": "d", "summary": "e", "description": None},
+        {"fields": {"summary": "f", "description": None}},
+        {"message": {"text": "<b>g</b>"}},
+    ]
+    found = by_batch(Fields(), items, NEWS)
+    assert found == by_one(Fields(), items, NEWS)
+    assert [row[2][:2] for row in found] == [
+        *(["a", "b"], [None, "c"], ["d", "e"], ["f", None], [None, "g"])
+    ]
+
+
+def test_a_name_that_may_mean_something_else_causes_no_error():
+    assert read({"title": "x", "comment": 3, "from": [[]], "post_id": [1]})[2] == ["x", None, None]
+
+
+@pytest.mark.parametrize(
+    ("record", "settings", "parent"),
+    [
+        ({"In-Reply-To": "<1@example.org>"}, {}, "<1@example.org>"),
+        ({"parent_id": 7.0}, {}, 7),
+        ({"conversation_id": "c"}, {}, "c"),
+        ({"parent": 0}, {"mapping": {"parent": "parent"}}, 0),
+        *(({"parent": none}, {}, None) for none in (0, -1, "", "None", False, math.nan)),
+        ({"Reply-To": "list@example.org", "reference": "INV-1"}, {}, None),
+        ({"Issue key": "A-2", "Parent": "A-1"}, {}, None),
+        ({"conversation_id": "c"}, {"key": "conversation_id"}, None),
+        ({"thread_id": "c"}, {"mapping": {"label": "thread_id"}}, None),
+    ],
+)
+def test_only_a_reply_has_a_parent(record, settings, parent):
+    record = record | {"text": "x"}
+    assert (Fields(**settings).batch(Chunk([record]), NEWS).parents or [None]) == [parent]
+    assert Fields(**settings).one(record, NEWS)[5] == parent
+
+
+def test_kept_roles_never_make_a_record_bad():
+    wants = Wants(("text",), kept=("text", "source", "url"))
+    batch = Fields().batch(Chunk([{"text": "x", "source": [[]], "link": "u"}]), wants)
+    assert (batch.errors, batch.kept) == ({}, [["x"], None, ["u"]])
+
+
+def test_one_missing_vector_at_the_start_does_not_make_the_stream_one_of_texts():
+    gap, whole = {"text": "x", "embedding": None}, {"text": "x", "embedding": [1]}
+    assert Fields().first_kind(Chunk([gap, whole])) == "vector"
+    assert Fields().first_kind(Chunk([gap, gap])) == "text"
+
+
+def test_vectors_that_come_too_late_to_pick_the_model_are_told_of():
+    fields = Fields()
+    fields.warns_of_vectors = True
+    fields.batch(Chunk([{"text": "x", "embedding": None}]), NEWS)
+    with pytest.warns(UserWarning, match="go unread"):
+        fields.batch(Chunk([{"text": "x", "embedding": [1]}]), NEWS)

@@ -5,10 +5,12 @@ from datetime import UTC, datetime, timedelta, timezone
 import numpy as np
 import pytest
 
+from l3m_fast.records import Chunk, Fields, Wants
 from l3m_fast.records.times import seconds, uniform_seconds
 
 MOMENT = datetime(2026, 3, 14, 15, 30, tzinfo=UTC)
 EPOCH = int(MOMENT.timestamp())
+TIME = Wants(numbers=("time",))
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +35,8 @@ def machine_in_another_zone(monkeypatch):
         *(EPOCH, float(EPOCH), EPOCH * 1000, EPOCH * 10**6, EPOCH * 10**9, np.int64(EPOCH)),
         *(f"{EPOCH}", f"{EPOCH}000", f"{EPOCH}.0"),
         *(MOMENT, MOMENT.replace(tzinfo=None), MOMENT.astimezone(timezone(timedelta(hours=3)))),
-        np.datetime64("2026-03-14T15:30"),
+        *(20260314153000, 202603141530, "2026.03.14 15:30", "14/Mar/2026:16:30:00 +0100"),
+        *("2026-03-14 15:30:00,000", "2026-03-14 15:30:00:000", np.datetime64("2026-03-14T15:30")),
     ],
 )
 def test_every_spelling_is_the_same_moment(value):
@@ -71,3 +74,59 @@ def test_what_is_no_whole_time_is_refused(value):
 
 def test_eight_digits_that_name_no_day_are_seconds():
     assert seconds("19000800") == seconds(19000800)
+
+
+def times_of(name, values, **beside):
+    batch = Fields().batch(Chunk([{name: value} | beside for value in values]), TIME)
+    return [batch.errors.get(row) or when for row, when in enumerate(batch.numbers[:, 0].tolist())]
+
+
+DAY = EPOCH - 55_800
+
+
+@pytest.mark.parametrize("name", ["time", "Created At"])
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [(20260314, DAY), (20260314.0, DAY), ("46095", DAY), (46095 + 15.5 / 24, EPOCH)],
+)
+def test_a_number_may_be_a_date(name, value, expected):
+    assert times_of(name, [value, value]) == [expected, expected]
+
+
+def test_offsets_stay_seconds_as_they_pass_through_numbers_that_could_be_dates():
+    offsets = [0, 60, 46095.5, 20260314]
+    assert times_of("time", offsets) == offsets
+    assert times_of("time", [46095]) == [46095]
+
+
+@pytest.mark.parametrize("value", [2026, 20261314, "260314"])
+def test_a_small_number_under_a_dates_name_is_not_taken_for_seconds(value):
+    assert times_of("date", [value])[0].startswith("field 'date'")
+
+
+@pytest.mark.parametrize("day", [20260314, "20260314", 46095, "2026-03-14 00:00:00"])
+@pytest.mark.parametrize("clock", [153000, "153000", "1530", "15:30:00,000", 15.5 / 24])
+def test_any_time_of_day_is_joined_to_any_date(day, clock):
+    assert times_of("Time", [clock], Date=day) == [EPOCH]
+
+
+@pytest.mark.parametrize(
+    ("cells", "first"),
+    [
+        (["03/04/2026", "13/04/2026"], "2026-04-03"),
+        (["3/4/26 0:00", "3/13/26 0:00"], "2026-03-04"),
+        (["14/03/26", "15/03/26"], "2026-03-14"),
+        (["03/04/2026", "03/05/2026"], None),
+        (["03/04/2026", "13/04/2026", "04/13/2026"], None),
+    ],
+)
+def test_a_tables_other_dates_may_settle_the_order(cells, first):
+    batch = Fields().batch(Chunk(columns={"date": cells}), TIME)
+    assert batch.numbers[0, 0] == seconds(first) if first else "ambiguous" in batch.errors[0]
+
+
+def test_one_files_order_is_not_taken_for_the_next_files():
+    fields = Fields()
+    parts = [("a", "13/04/2026"), ("a", "03/04/2026"), ("b", "03/04/2026")]
+    chunks = (Chunk(columns={"date": [cell]}, source=source) for source, cell in parts)
+    assert [bool(fields.batch(chunk, TIME).errors) for chunk in chunks] == [False, False, True]

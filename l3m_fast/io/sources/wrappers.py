@@ -73,6 +73,8 @@ class _Finder:
             inner = [value]
             if at in chunk.errors:
                 errors[len(rows)] = chunk.errors[at]
+            elif self._has_pages and value == []:
+                continue
             elif self._has_pages is not False and self.is_wrapper(value, alone=False):
                 inner, self._has_pages = self.records(value, alone=False), True
             elif self._has_pages is None and (type(value) is not dict or self._has_content(value)):

@@ -16,12 +16,18 @@ def rows_of(path, mapping=None, **options):
             if row in batch.errors:
                 rows.append((line, batch.errors[row]))
                 continue
-            found = {"id": batch.ids, **dict(zip(WANTS.strings, batch.strings, strict=True))}
+            found = {"id": batch.ids, "parent": batch.parents}
+            found.update(zip(WANTS.strings, batch.strings, strict=True))
             record = {role: column[row] for role, column in found.items() if column}
             record["time"] = batch.numbers[row, 0]
             record["vector"] = None if row in batch.vectorless else batch.vectors[row].tolist()
             rows.append((line, {k: v for k, v in record.items() if v is not None and v == v}))
     return rows
+
+
+@pytest.fixture(name="rows_of")
+def reading():
+    return rows_of
 
 
 @pytest.fixture
