@@ -84,7 +84,8 @@ RULES = {
     ),
     "url": (Rule("htmlurl weburl url link permalink (article|post|source|canonical)url"),),
     "parent": (
-        Rule("threadts inreplyto(status|message)?(id|idstr)? replyto(message|msg)?id"),
+        Rule("threadts inreplytostatusidstr inreplyto(status|tweet|message|comment)?(id)?"),
+        Rule("replyto(message|msg|comment)?id"),
         Rule("replyto reply reference messagereference referencedmessage replytomessage"),
         # In a tracker the parent is an epic, and in a log a thread is the program's.
         Rule(

@@ -29,7 +29,7 @@ def read_workbook(stream: Stream) -> Iterator[Chunk]:
         _check_size(file)
         file.seek(0)
         try:
-            book = CalamineWorkbook.from_filelike(file)
+            book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
             names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
             asked = fold(stream.fields.mapping.get("records", ""))
             names = [name for name in book.sheet_names if fold(name) == asked] or names
