@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from bench.kills import L3M
+from l3m_fast import Clusterer
 
 OPTIONS = ("--follow", "--state", "feed.db", "--threshold", "0.5")
 OUT = Path("out.jsonl")
@@ -56,3 +57,13 @@ def test_a_complete_output_is_not_replaced_by_one_that_lacks_pruned_answers(run)
     complete = OUT.read_bytes()
     result = run("b.csv", *options, "-o", OUT)
     assert result.exit_code == 1 and "pruned" in result.stderr and OUT.read_bytes() == complete
+
+
+def test_a_forgotten_item_is_erased_from_the_answers_that_wait(run, failing_output):
+    failing_output(0)
+    run(*OPTIONS, "--format", "csv", "--carry", stdin="id,text,note\na,ferry,zugzwang\nb,tax,x\n")
+    assert b"zugzwang" in Path("feed.db").read_bytes()
+    with Clusterer(state="feed.db") as feed:
+        feed.forget(["a"])
+        assert not any(b"zugzwang" in file.read_bytes() for file in Path().iterdir())
+    assert run(*OPTIONS, stdin="").ids == ["b"]
