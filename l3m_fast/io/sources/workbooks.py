@@ -29,11 +29,11 @@ def read_workbook(stream: Stream) -> Iterator[Chunk]:
         _check_size(file)
         file.seek(0)
         try:
-            book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+            book = CalamineWorkbook.from_filelike(file)
             names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
             asked = fold(stream.fields.mapping.get("records", ""))
             names = [name for name in book.sheet_names if fold(name) == asked] or names
-            sheets = {name: book.get_sheet_by_name(name) for name in names}
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
         except CalamineError as error:
             raise Damaged(f"not a whole .xlsx file: {error}") from None
     tables = {name: _Sheet(sheet, stream.fields) for name, sheet in sheets.items() if sheet.height}
