@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from l3m_fast.extras import require
-
-Id = str | int
+from l3m_fast.records import Id as Id
 
 
 def canonical(key: Id | None) -> str | None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from l3m_fast.engine.decide.answers import only_answer
 from l3m_fast.engine.pipeline import Pipeline
 from l3m_fast.engine.runtime.memory import dump, restore
-from l3m_fast.engine.state.block import AS_EDIT, COPY, REPEAT, UNDATED
+from l3m_fast.engine.state.block import REPEAT, UNDATED
 from l3m_fast.engine.state.cells import fingerprint
 from l3m_fast.engine.state.retract import begin_trial, end_trial
 from l3m_fast.history.inputs import id_cells
@@ -101,14 +101,9 @@ class Streams:
 
     def add_batch(self, batch: Batch, recalled: Recollection | None = None) -> Assignments:
         """Cluster a batch's good rows. A state passes what it `recalled` for some of them."""
-        if recalled:
-            self._recall(recalled, batch.size)
-        rows = self.take(batch)
+        rows = self.take(batch, self._recall(recalled, batch.size) if recalled else b"")
         self.pipeline.finish(len(rows))
-        answers = self.answers(batch, rows)
-        if recalled:
-            self._link_to_stored(answers, recalled)
-        return answers
+        return self.answers(batch, rows)
 
     def send(self, batch: Batch) -> Callable[[], Assignments]:
         """`add_batch` in two steps, between which workers may run."""
@@ -161,7 +156,7 @@ class Streams:
             self._vacant.append(self.streams.pop(key))
         return answers
 
-    def take(self, batch: Batch) -> Ints:
+    def take(self, batch: Batch, recalled_links: bytes = b"") -> Ints:
         """Admit and encode a batch's good rows. Returns each arrival's row."""
         rows = np.arange(batch.size)
         if batch.errors:
@@ -178,7 +173,7 @@ class Streams:
         route[:, 0] = rows
         ready, self._fingerprinted = self._fingerprinted, None
         data, numbers = ready[1] if ready and ready[0] is batch else self.inputs.of_batch(batch)
-        data += id_cells(batch.parents, batch.size)
+        data += id_cells(batch.parents, batch.size) + recalled_links
         self.pipeline.take(data, numbers, _vectors_of(batch), route.ravel())
         return rows
 
@@ -236,7 +231,8 @@ class Streams:
             self._keys[self.streams[key]] = key
         return self.streams[key]
 
-    def _recall(self, recalled: Recollection, size: int) -> None:
+    def _recall(self, recalled: Recollection, size: int) -> bytes:
+        """Tell the engine of the recalled items. Returns the cells of the links that they give."""
         found = {
             2 * row + side: item
             for row, pair in recalled.items()
@@ -255,15 +251,11 @@ class Streams:
         table["story"][places] = [item.story for item in items]
         table["time"][places] = [math.nan if item.time is None else item.time for item in items]
         table["sketch"][places] = self._hashed(data, len(items), _NO_VECTORS, True)[1]
-
-    def _link_to_stored(self, answers: Assignments, recalled: Recollection) -> None:
-        """Fill in the links of those that joined by an item which the engine no longer has."""
-        arrivals, links = self.core.block.arrivals.view(), list(answers.link)
-        joined = arrivals[(arrivals["state"] == COPY) & (arrivals["original"] < 0)]
-        for row, why in zip(joined["row"].tolist(), joined["outright"].tolist(), strict=True):
-            earlier, parent = recalled[row]
-            links[row] = earlier and earlier.link if why == AS_EDIT else parent and parent.id
-        answers.set_links(links)
+        links: list[Id | None] = [None] * (2 * size)
+        for row, (earlier, parent) in recalled.items():
+            links[row] = earlier.link if earlier else None
+            links[size + row] = parent.id if parent else None
+        return id_cells(links, 2 * size)
 
 
 def _vectors_of(batch: Batch) -> NDArray[np.float32]:

@@ -16,6 +16,7 @@ from l3m_fast.engine.runtime.hashing import extend, extend_from
 from l3m_fast.engine.runtime.jit import entry, kernel
 from l3m_fast.engine.scan.score import score
 from l3m_fast.engine.state.block import AS_EDIT, COPY, FRESH, REPEAT, Arrival, Block, Core
+from l3m_fast.engine.state.cells import bounds_of
 from l3m_fast.engine.state.stream import Stream
 
 _COMMA = ord(",")
@@ -68,6 +69,14 @@ def _answer_again(block: Block, stream: Stream, arrival: Arrival) -> None:
 
 
 @kernel
+def _add_recalled_link(core: Core, arrival: Arrival) -> None:
+    block, column = core.block, core.plan.cells + (1 if arrival.outright == AS_EDIT else 2)
+    start, stop = bounds_of(block, column, arrival.row)
+    if block.data[start] != _NULL[0]:
+        extend(block.link_ids, block.data.address(start), stop - start)
+
+
+@kernel
 def _answer_first(core: Core, index: int, link: int, probability: float) -> None:
     block, arrival = core.block, core.block.arrivals[index]
     stream, start = core.streams[arrival.stream], len(block.link_ids)
@@ -81,6 +90,8 @@ def _answer_first(core: Core, index: int, link: int, probability: float) -> None
         extend_from(block.link_ids, stream.ids, link)
         if stream.base + link >= record.first:  # an older parent may or may not be in memory
             arrival.score = _link_score(core, index, link)
+    elif arrival.state == COPY:
+        _add_recalled_link(core, arrival)
     if link >= 0:
         arrival.story = stream.clusters[slot].id
     else:

@@ -258,7 +258,8 @@ def admit(core: Core, data: bytes, numbers: Floats, vectors: Vectors, route: Int
     no columns. `route` holds the row and the stream of each arrival in turn.
     """
     plan, block = core.plan, core.block
-    read_cells(block, data, plan.cells + 2, len(numbers) // plan.inputs)
+    columns = plan.cells + (4 if len(block.recalled) else 2)
+    read_cells(block, data, columns, len(numbers) // plan.inputs)
     block.arrivals.stretch(0)
     block.merges.stretch(0)
     block.link_ids.stretch(0)

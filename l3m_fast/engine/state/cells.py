@@ -2,7 +2,8 @@
 
 The input is a table of *cells*, each a run of bytes that ends in a zero byte. It is laid out column
 after column: the ids as JSON, then the `Plan.cells` columns that the model reads, then the parents'
-ids as JSON.
+ids as JSON. If a state has recalled items for the block, two more columns hold the links that a row
+takes as an edit of one, and as a reply to one.
 """
 
 import numpy as np
