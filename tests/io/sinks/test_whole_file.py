@@ -9,6 +9,7 @@ from l3m_fast import Clusterer, Model
 from l3m_fast.io.sinks import FileOutput
 from l3m_fast.io.sinks.output_rows import Rows
 from l3m_fast.records import Chunk
+from tests.engine.decide.test_merge import model_and_items
 
 
 def batches():
@@ -61,3 +62,19 @@ def test_an_output_that_cannot_be_written_fails_before_the_run():
     with pytest.raises(FileNotFoundError) as caught:
         FileOutput("absent/out.csv", True, False).whole(stories_of).__enter__()
     assert caught.value.filename == "absent/out.csv"
+
+
+@pytest.mark.parametrize("options", [[], ["--key", "kind"], ["--state", "feed.db"]])
+def test_the_command_gives_the_stories_that_python_does(run, monkeypatch, options):
+    monkeypatch.setattr("l3m_fast.io.sources.LONG_CHUNK_ROWS", 16)
+    model, items = model_and_items(300)
+    items = [item | {"kind": at % 2, "vector": item["vector"].tolist()} for at, item in enumerate(items)]
+    model.save("model.json")
+    Path("in.jsonl").write_text("\n".join(map(json.dumps, items)))
+    expected = Clusterer(model, key="kind" if "--key" in options else None).add_many(items)
+    assert (expected.story != expected.cluster).any()
+    for _ in range(2):  # with a state, the second run replays the first
+        run("in.jsonl", "--model", "model.json", "-o", "out.jsonl", *options)
+        lines = list(map(json.loads, Path("out.jsonl").read_text().splitlines()))
+        assert [line["story"] for line in lines] == expected.story.tolist()
+        assert {n: a["merged"] for n, a in enumerate(lines) if "merged" in a} == expected.merged

@@ -138,7 +138,8 @@ POST = {"guid": "a", "title": "Ferry runs aground", "link": "/1", "pubDate": "20
 @pytest.mark.parametrize("also", [{}, {"link": "/2"}, {"pubDate": "2026-03-02"}])
 def test_a_changed_headline_comes_once_more_under_its_id(poll, also):
     edited = rss(POST | {"title": "Ferry runs aground in fog"} | also)
-    assert [poll(page).ids for page in (rss(POST), edited, edited)] == [["a"], ["a"], []]
+    _, (answer,), again = (poll(page).answers for page in (rss(POST), edited, edited))
+    assert (answer["id"], answer["edit"], again) == ("a", True, [])
 
 
 def test_a_guid_that_passes_to_another_entry_gives_another_id(poll):
