@@ -13,7 +13,7 @@ from l3m_fast.history.history import History
 from l3m_fast.history.reasons import without_terms
 from l3m_fast.records import Id
 from l3m_fast.results import canonical
-from l3m_fast.store import changes, outbox, pages
+from l3m_fast.store import changes, forgotten_ids, outbox, pages
 from l3m_fast.store.changes import FORGET, MERGE, MOVE, Change
 from l3m_fast.store.database import stored_streams
 from l3m_fast.store.pages import ERROR, FORGOTTEN, ITEM, NO_LINK, SEE_ROW, Page, Places, Row
@@ -71,6 +71,7 @@ class Corrections:
         store.residents.repack(self._history, key, repacked.tolist())
         pages_changed(db, store.path, self._erase(places, ids))
         store.mark(outbox.without_items(store.marks(outbox.SOURCE), key, ids))
+        store.mark(forgotten_ids.marks(ids))
 
     def _loaded(self) -> History:
         self._store.residents.evict_idle(self._history)

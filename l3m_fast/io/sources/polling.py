@@ -18,6 +18,7 @@ from l3m_fast.io.sources.fetching import Fetcher, Reply, Unavailable
 from l3m_fast.io.sources.listing import REMEMBERED, Entry, Listing
 from l3m_fast.records import Chunk, Fields, times
 from l3m_fast.records.chunk import CHUNK_ROWS
+from l3m_fast.store import forgotten_ids
 
 MAX_BACK_OFF = 6 * 3600
 _FREE_FAILURES = 2
@@ -54,6 +55,7 @@ class Feeds:
             feed: feeds.FeedParser(feed.shown, options.encoding, fields.date_order)
             for feed in polled
         }
+        self._forgotten = stored(forgotten_ids.SOURCE)
         self._moved_to = {feed: listing.poll.moved_to for feed, listing in self._listings.items()}
         self._due: dict[FeedAddress, float] = {}
         """By the monotonic clock, for each feed that is not being fetched."""
@@ -164,6 +166,8 @@ class Feeds:
         for entry in self._listings[feed].new_entries(document, now, self._all):
             if entry.is_edit and self._parsers[feed].guessed_encoding:
                 continue  # garbled text must not replace a good version
+            if entry.is_edit and forgotten_ids.name_of(entry.id) in self._forgotten:
+                continue
             record, row = document.rows[entry.row], entry.row
             when = times.seconds(record.get("time"), self._date_order)
             latest = max(latest, undated if math.isnan(when) else when)

@@ -68,7 +68,9 @@ def test_an_output_that_cannot_be_written_fails_before_the_run():
 def test_the_command_gives_the_stories_that_python_does(run, monkeypatch, options):
     monkeypatch.setattr("l3m_fast.io.sources.LONG_CHUNK_ROWS", 16)
     model, items = model_and_items(300)
-    items = [item | {"kind": at % 2, "vector": item["vector"].tolist()} for at, item in enumerate(items)]
+    items = [
+        item | {"kind": at % 2, "vector": item["vector"].tolist()} for at, item in enumerate(items)
+    ]
     model.save("model.json")
     Path("in.jsonl").write_text("\n".join(map(json.dumps, items)))
     expected = Clusterer(model, key="kind" if "--key" in options else None).add_many(items)

@@ -142,6 +142,13 @@ def test_a_changed_headline_comes_once_more_under_its_id(poll, also):
     assert (answer["id"], answer["edit"], again) == ("a", True, [])
 
 
+def test_a_forgotten_entry_stays_away_though_it_is_listed_and_edited(poll):
+    poll(rss(POST, "b"))
+    with Clusterer(state="feed.db") as feed:
+        feed.forget(["a"])
+    assert poll(rss(POST)).ids == poll(rss(POST | {"title": "Ferry is afloat"})).ids == []
+
+
 def test_a_guid_that_passes_to_another_entry_gives_another_id(poll):
     poll(rss(POST))
     other = {"guid": "a", "title": "Tax is cut", "link": "/2", "pubDate": "2026-03-02"}
