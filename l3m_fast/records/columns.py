@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from l3m_fast.records import values
+from l3m_fast.records.markup import plain_text
 from l3m_fast.records.tables import Column
 
 Converter = Callable[[Any], Any]
@@ -17,24 +18,28 @@ def absent(value: Any) -> bool:
     return value is None or (type(value) in (float, str) and (value != value or value == ""))
 
 
-def unchanged(column: Column, convert: Converter) -> bool:
-    """Whether a string or id converter would return every value of `column` as it is."""
+def uniform_strings(column: Column, convert: Converter) -> Column | None:
+    """A string or id converter's result for a column that needs no check of each value."""
     if not isinstance(column, list):
-        return False
+        return None
     kinds = set(map(type, column))
     is_id = convert in (values.identifier, values.stream_key)
     if is_id and kinds == {int}:
-        return True
+        return column
     if not kinds <= {str, type(None)} or (is_id and "" in column):
-        return False
+        return None
     joined = "".join(column if kinds == {str} else filter(None, column))
     if len(joined) > values.MAX_RECORD:
-        return False
-    if convert is values.prose and ("<" in joined or ("&" in joined and ";" in joined)):
-        return False
-    return joined.isascii() or (
-        convert is not values.stream_key and values.encodable(joined) is joined
-    )
+        return None
+    if not joined.isascii() and (
+        convert is values.stream_key or values.encodable(joined) is not joined
+    ):
+        return None
+    if convert is values.prose and ("<" in joined or "&" in joined):
+        return [
+            plain_text(text) if text and ("<" in text or "&" in text) else text for text in column
+        ]
+    return column
 
 
 def uniform_numbers(column: Column) -> Column | None:

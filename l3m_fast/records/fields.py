@@ -161,10 +161,9 @@ class Fields:
         if flat is not record:
             layout = self.layout(tuple(flat))
         found = self._blank.copy()
-        self.times.order = self.date_order
-        for at, name, steps, convert, is_fallback, is_string, reading in self._steps.get(
-            layout
-        ) or self._lay_out_steps(layout):
+        self.times.order = self.date_order  # not what a table's dates may have settled
+        plan = self._steps.get(layout) or self._lay_out_steps(layout)
+        for at, name, steps, convert, is_fallback, is_string, reading in plan:
             if is_fallback and not absent(found[at]):
                 continue
             value = follow(flat[name], steps) if steps else flat[name]

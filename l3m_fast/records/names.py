@@ -89,9 +89,11 @@ class Layout:
         self._mapped = {fold(mapping[role]) for role in CONTENT if mapping.get(role)}
         self._places: dict[str, list[Place]] = {}
         self._content = [name for name in self._names if "." not in name and self._is_content(name)]
-        self._has_extras = any(name in _EXTRAS for name in self._names)
-        self.may_nest = self._has_extras or _NEVER_OBJECTS.isdisjoint(map(fold, self._content))
+        has_extras = any(name in _EXTRAS for name in self._names)
+        self.may_nest = has_extras or _NEVER_OBJECTS.isdisjoint(map(fold, self._content))
         """Such records may need to be `flattened`."""
+        self.decisive = self._content[0] if self._content and not has_extras else None
+        """But they do not if this field, such as `message`, holds no object."""
         holder = [] if self._content else self._holder()
         self._scopes = [self._scope(holder, depth) for depth in range(len(holder), -1, -1)]
 
@@ -112,10 +114,8 @@ class Layout:
 
     def flattened(self, record: dict[Any, Any]) -> dict[Any, Any]:
         """`record`, with the fields of its inner objects under dotted names if it needs them."""
-        if not self._has_extras:
-            for name in self._content:
-                if type(record[name]) is str:
-                    return record
+        if self.decisive is not None and type(record[self.decisive]) is not dict:
+            return record
         flat = dict(record)
         level = [("", record)]
         for _ in range(_MAX_DEPTH):

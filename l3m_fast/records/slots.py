@@ -40,7 +40,7 @@ class Reading(NamedTuple):
 
 def string_slot(name: str, convert: Converter | None = None) -> Slot:
     convert = convert or _STRINGS.get(name, values.word)
-    return Slot(name, convert, lambda raw: raw if columns.unchanged(raw, convert) else None)
+    return Slot(name, convert, partial(columns.uniform_strings, convert=convert))
 
 
 def number_slot(name: str) -> Slot:
@@ -48,7 +48,7 @@ def number_slot(name: str) -> Slot:
 
 
 def time_slot(reader: times.TimeReader, dated: bool) -> Slot:
-    return Slot("time", partial(reader.one, dated=dated), reader.uniform)
+    return Slot("time", partial(reader.one, dated), reader.uniform)
 
 
 def vector_slot(name: str) -> Slot:

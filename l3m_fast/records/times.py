@@ -84,13 +84,15 @@ class TimeReader:
         if len(orders) == 1:
             self.order = orders.pop()
 
-    def one(self, value: Any, dated: bool) -> float:
+    def one(self, dated: bool, value: Any) -> float:
         """One time, or NaN if it is missing. A `dated` field's name says that it holds a date."""
+        if type(value) is str and value[4:5] == "-":
+            return seconds(value, self.order)
         if type(value) is OnDay:
             return self._on_day(*value)
         if isinstance(value, dict):  # such as MongoDB's {"$date": ...}
             inner = first_of(value, "$date $numberLong seconds dateTime")
-            return seconds(value) if inner is None else self.one(inner, dated)
+            return seconds(value) if inner is None else self.one(dated, inner)
         if dated and isinstance(value, bool | str) and str(value).lower() in _YES_OR_NO:
             return math.nan  # `published: true`
         when = seconds(value, self.order)
@@ -128,8 +130,8 @@ class TimeReader:
         return count
 
     def _on_day(self, value: Any, day: Any) -> float:
-        if (clock := _clock(value)) is None or math.isnan(start := self.one(day, dated=True)):
-            return self.one(value, dated=False)
+        if (clock := _clock(value)) is None or math.isnan(start := self.one(True, day)):
+            return self.one(False, value)
         if start % _DAY:  # the date has a time of its own
             return start
         return _from_text(f"{(_EPOCH + timedelta(seconds=start)).date()} {clock}", None)

@@ -113,7 +113,15 @@ class View:
             groups.setdefault(names, []).append(row)
         return {self._layout_of(names): rows for names, rows in groups.items()}
 
+    def _is_flat(self, layout: Layout) -> bool:
+        """Whether `flattened` would change no row of this layout, found without a call for each."""
+        if not layout.may_nest or layout.decisive is None:
+            return not layout.may_nest
+        return dict not in map(type, self.column((layout.decisive,)))
+
     def _flatten(self) -> None:
+        if self._rows and all(map(self._is_flat, self.layouts)):
+            return
         if not self._rows:
             heads = (tables.values(column[:_SAMPLE]) for column in self._columns.values())
             lists = (head for head in heads if isinstance(head, list))
