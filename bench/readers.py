@@ -21,9 +21,9 @@ from pathlib import Path
 import click
 import numpy as np
 
-FORMATS = ["jsonl", "jsonl.gz", "csv", "parquet", "json", "txt", "npy", "rss"]
-# A feed is read whole, to be put in order, and real ones are short.
-FEED_SHARE = 100
+FORMATS = ["jsonl", "jsonl.gz", "csv", "parquet", "json", "txt", "npy", "xlsx", "mbox", "rss"]
+# The slow formats, whose real files are also shorter, get this many times fewer items.
+FEWER = {"xlsx": 10, "mbox": 100, "rss": 100}
 
 
 def headlines(count):
@@ -64,6 +64,13 @@ def save(kind, items, path):
         import pyarrow.parquet
 
         return pyarrow.parquet.write_table(pyarrow.Table.from_pylist(items), path)
+    if kind == "xlsx":
+        import openpyxl
+
+        book = openpyxl.Workbook()
+        for row in (items[0], *map(dict.values, items)):
+            book.active.append(list(row))
+        return book.save(path)
     with (gzip.open if kind.endswith(".gz") else open)(path, "wt", newline="") as file:
         if kind == "csv":
             writer = csv.DictWriter(file, list(items[0]))
@@ -71,6 +78,9 @@ def save(kind, items, path):
             writer.writerows(items)
         elif kind == "json":
             json.dump(items, file, indent=1)
+        elif kind == "mbox":
+            mail = "From - Tue Jan  1 00:00:00 2030\nMessage-ID: <{id}>\nSubject: {title}\n\n\n"
+            file.writelines(map(mail.format_map, items))
         elif kind == "rss":
             entry = "<item><guid>{id}</guid><title>{title}</title><pubDate>{time}</pubDate></item>"
             entries = "".join(map(entry.format_map, items))
@@ -132,7 +142,7 @@ def main(formats, items, window, rounds):
     print("| Format | Items | `add_many`, s | Command, s | Ratio | Peak memory, MB |")
     print("|---|--:|--:|--:|--:|--:|")
     for kind in formats or FORMATS:
-        usual = items // FEED_SHARE if kind == "rss" else items
+        usual = items // FEWER.get(kind, 1)
         for count in (usual, 10 * usual):
             with tempfile.TemporaryDirectory() as name:
                 memory = apart(time_add_many, kind, count, window, Path(name), rounds)
