@@ -212,5 +212,30 @@ def test_bad_settings_are_refused_at_once(settings, message):
         Clusterer(**settings)
 
 
+@pytest.mark.parametrize("state", [None, ":memory:"])
+@pytest.mark.parametrize("fault", ["iterator", "encoder"])
+def test_after_an_exception_the_caller_has_the_answers_so_far_and_can_go_on(fault, state):
+    texts, faults = [f"{'a' * (at % 7)} {'b' * (at % 5)} {at}" for at in range(9000)], [fault]
+
+    def items():
+        for text in texts:
+            if text == texts[5000] and faults == ["iterator"]:
+                raise OSError(faults.pop())
+            yield text
+
+    def encoder(some):
+        if texts[5000] in some and faults == ["encoder"]:
+            raise OSError(faults.pop())
+        return [[text.count("a") - 3, text.count("b") - 2.5] for text in some]
+
+    feed, source = Clusterer(threshold=0.99, embed=encoder, window=50, state=state), items()
+    with pytest.raises(OSError) as raised:
+        feed.add_many(source)
+    given, unanswered = raised.value.answers, raised.value.unanswered
+    rest = [*unanswered, *source] if fault == "encoder" else texts[5000:]
+    expected = Clusterer(threshold=0.99, embed=encoder, window=50).add_many(texts)
+    assert [*given, *feed.add_many(rest)] == list(expected)
+
+
 def test_a_named_model_is_known_before_the_first_item():
     assert Clusterer(Model.threshold(0.6), threads=np.int64(1)).model == Model.threshold(0.6)

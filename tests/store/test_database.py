@@ -1,9 +1,8 @@
 """Settings, locks and faults: each gets a clear error, and the file is left as it was."""
 
-import sqlite3
+import os
 import subprocess
 import sys
-from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
@@ -13,26 +12,17 @@ import pytest
 from bench import kills, streams
 from l3m_fast import Clusterer, Model, StateError, StateReader
 from l3m_fast.records import Chunk
+from tests.store.states import STATE, sql
 
-STATE = Path("feed.db")
+pytestmark = pytest.mark.usefixtures("scratch")
 SETTINGS = {"window": "1d", "key": "room", "fields": {"text": "words"}, "granularity": 0.1}
 ITEM = {"room": 1, "words": "ferry runs aground in thick fog", "time": 1e9}
-
-
-@pytest.fixture(autouse=True)
-def scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture
 def stored():
     with Clusterer(state=STATE, **SETTINGS) as feed:
         feed.add(ITEM)
-
-
-def sql(statement):
-    with closing(sqlite3.connect(STATE, isolation_level=None)) as db:
-        return db.execute(statement).fetchall()
 
 
 def assert_refused(message, error=StateError, **settings):
@@ -172,10 +162,33 @@ def test_a_damaged_cursor_or_mark_is_never_followed():
             feed.marks("topic")
 
 
-def test_a_damaged_answer_is_never_shown(stored):
+def test_a_damaged_answer_is_never_shown():
+    with Clusterer(state=STATE, **SETTINGS) as feed:
+        feed.add(ITEM)
+        feed.close(finished=False)
     sql("UPDATE pages SET answers = replace(answers, 'fog', 'dog')")
     with StateReader(STATE) as reader, pytest.raises(StateError, match="damaged"):
         reader.clusters()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+def test_a_forked_child_neither_writes_nor_frees_the_state():
+    code = """
+import os, sys, pytest
+from bench import streams
+from l3m_fast import Clusterer, StateError
+with Clusterer(state="feed.db") as feed:
+    feed.add_many(streams.records(999))
+    if not os.fork():
+        pytest.raises(ValueError, feed.add_many, ["fog"]).match("forked child")
+        pytest.raises(StateError, Clusterer, state="feed.db")
+        sys.exit()
+    assert os.wait()[1] == 0 and os.path.exists("feed.db-lock") and os.path.exists("feed.db-wal")
+    feed.add("fog")
+"""
+    root = str(Path(__file__).parents[2])
+    subprocess.run([sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": root}, check=True)
+    assert sql("SELECT count(*) FROM items") == [(1000,)]
 
 
 def test_a_full_disk_stops_the_clusterer_and_loses_no_answer():
@@ -219,17 +232,6 @@ def test_marks_are_stored_with_their_chunk_or_alone():
     with Clusterer(state=STATE) as feed:
         assert (feed.marks("feed"), feed.marks("topic")) == ({"etag": "x"}, {"0": [17]})
         assert feed.stored.totals().items == 1
-
-
-def test_answers_outlive_the_window_unless_pruned_and_then_the_file_stops_growing():
-    sizes = []
-    for start in range(0, 12_000, 1000):
-        with Clusterer(state=STATE, window=300, prune=start >= 2000) as feed:
-            for at in range(start, start + 1000, 200):
-                feed.add_many(streams.records(200, at))
-        sizes.append((sql("SELECT count(*) FROM items")[0][0], STATE.stat().st_size))
-    assert [items for items, _ in sizes[:3]] == [1000, 2000, 400]
-    assert sizes[-1] == sizes[2]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")

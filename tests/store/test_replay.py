@@ -19,8 +19,7 @@ STATE = "--state", "feed.db"
 
 
 @pytest.fixture(autouse=True)
-def scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def short_chunks(scratch, monkeypatch):
     monkeypatch.setattr("l3m_fast.io.sources.LONG_CHUNK_ROWS", 290)
 
 
@@ -136,10 +135,10 @@ def test_a_later_files_answers_are_pruned_only_after_a_run_has_given_them(caplog
             if at == 4:
                 raise KeyboardInterrupt
     expected = list(Clusterer(window=9).add_many(["an earlier item", *TEXTS]))[1:]
-    for kept in 700, 100:
+    for kept in 700, 10:
         with Clusterer(state="feed.db", prune=True) as feed:
             assert [a for _, part in feed.add_file(read) for a in part] == expected[-kept:]
-    assert "skipped 600 records" in caplog.text
+    assert "skipped 690 records" in caplog.text
     assert stored() == 701
 
 

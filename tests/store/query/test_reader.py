@@ -10,7 +10,7 @@ import pytest
 
 from l3m_fast import Clusterer, Model, StateError, StateReader
 from tests import streams
-from tests.fixtures.make import feed as example_feed
+from tests.fixtures.make import records as example_feed
 from tests.naive import Naive
 from tests.store.test_resume import ENGINE_SIGNALS, case
 
