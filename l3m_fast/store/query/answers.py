@@ -102,6 +102,8 @@ class Doubt(NamedTuple):
     """The item that it joined through, or an example of the other side."""
     items: list[Id]
     """The ids to move in order to undo a join or a merge."""
+    positions: list[int]
+    """Of the same items. Unlike an id, a position never names two."""
 
 
 class Correction(NamedTuple):

@@ -13,7 +13,16 @@ from l3m_fast.store.database import stored_settings
 from l3m_fast.store.query.answers import Cluster, Doubt, Item
 from l3m_fast.store.query.bodies import load_items
 from l3m_fast.store.query.explanations import Explainer
-from l3m_fast.store.query.headlines import SAMPLE, Rarity, Worded, headline_of, sample, summarise
+from l3m_fast.store.query.headlines import (
+    SAMPLE,
+    Rarity,
+    Worded,
+    headline_of,
+    sample,
+    spread,
+    summarise,
+)
+from l3m_fast.store.query.likeness import Likeness
 from l3m_fast.store.query.review import Suspect
 
 _TOP_SOURCES = 3
@@ -106,38 +115,30 @@ class Describer:
         ).fetchall()
 
     def doubt(self, suspect: Suspect) -> Doubt:
-        kind, gain, doubt, story, other, part, anchor = suspect
-        members = load_items(self._db, self._path, part)
-        whole, item, link = self.cluster(story.ref), None, None
-        rival = other and other.ref
-        if kind == "join" and anchor is not None:
-            item, [link] = members[0], load_items(self._db, self._path, [anchor])
-            rival = self._alternative(story.stream, part[0], item)
-        elif kind == "merge" and anchor is not None:
-            item, [link] = (
-                self._summary(members[:SAMPLE])[1],
-                load_items(self._db, self._path, [anchor]),
-            )
-        ids = [member.id for member in members]
-        return Doubt(
-            kind,
-            gain,
-            doubt,
-            whole,
-            None if rival is None else self.cluster(rival),
-            item,
-            link,
-            ids,
-        )
+        kind, doubt, story, other, part, anchor = suspect
+        rival, item, link = None if other is None else other.ref, None, None
+        members: list[Item] = []
+        if anchor is not None:
+            *members, link = load_items(self._db, self._path, [*part, anchor])
+            item = members[0] if kind == "join" else self._summary(spread(members, SAMPLE))[1]
+            rival = self._alternative(story.stream, part, item) if kind == "join" else None
+        ids, positions = [m.id for m in members], [m.position for m in members]
+        whole, second = self.cluster(story.ref), None if rival is None else self.cluster(rival)
+        return Doubt(kind, suspect.gain, doubt, whole, second, item, link, ids, positions)
 
-    def _alternative(self, stream: int, number: int, item: Item) -> int | None:
-        """The ref of the story that an item would have joined instead, if not a new one."""
-        codec, reason = self.explainer.reason(number)
-        for cluster, _, score in reason.options:
-            story = int(resolve(self._db, stream, np.array([cluster]))[0])
-            if story != item.story and score > codec.new_cluster_score(reason):
-                query = "SELECT ref FROM stories WHERE stream = ? AND id = ? AND size"
-                for (ref,) in self._db.execute(query, (stream, story)).fetchall():
+    def _alternative(self, stream: int, part: list[int], item: Item) -> int | None:
+        """The ref of the story that a joined item and its followers would go to, if not a new one.
+
+        It must have beaten a new story when the item arrived, and must look like them now.
+        """
+        codec, reason = self.explainer.reason(part[0])
+        rivals = [id for id, _, score in reason.options if score > codec.new_cluster_score(reason)]
+        query = "SELECT ref, size FROM stories WHERE stream = ? AND id = ? AND id != ? AND size"
+        for story in resolve(self._db, stream, np.array(rivals, np.int64)).tolist():
+            for ref, size in self._db.execute(query, (stream, story, item.story)).fetchall():
+                groups = [part, sample(self._db, stream, story, size)]
+                likeness = Likeness(self._db, self._path, self.rarity(), groups)
+                if likeness.same((0, 1), (len(part), size), 0.5, apart=False) >= 0.5:
                     return int(ref)
         return None
 

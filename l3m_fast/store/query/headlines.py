@@ -19,6 +19,7 @@ _LISTED_WHOLE = 400
 _LEAD = 240
 """Characters of a text that its words are taken from."""
 _TERMS = 6
+_EMPTY_WORDS = FUNCTION_WORDS | {"rt", "amp"}  # the marks of a retweet and of an HTML entity
 _BACKGROUND_RUNS, _BACKGROUND_RUN = 200, 4
 
 
@@ -44,7 +45,7 @@ def _content_words(text: str) -> list[str]:
     words = words_of(text[:_LEAD])
     if len(text) > _LEAD:
         del words[-1:]  # it may have been cut
-    return [word for word in dict.fromkeys(words) if word not in FUNCTION_WORDS]
+    return [word for word in dict.fromkeys(words) if word not in _EMPTY_WORDS]
 
 
 def spread(values: list[T], count: int) -> list[T]:

@@ -23,10 +23,10 @@ _LAG, _WRONG_DATES, _RECENT = 5, 128, 1000
 _MEMBERS = "FROM entries WHERE story = ? AND stream = ?"
 
 
-def _latest(stream: int | None, column: str, count: int) -> str:
-    """SQL for a column of the last entries to arrive, the last first."""
+def latest_entries(stream: int | None, columns: str, count: int) -> str:
+    """SQL for some columns of the last entries to arrive, the last first."""
     order = "ORDER BY number" if stream is None else f"WHERE stream = {stream} ORDER BY position"
-    return f"SELECT {column} FROM entries {order} DESC LIMIT {count}"
+    return f"SELECT {columns} FROM entries {order} DESC LIMIT {count}"
 
 
 def clock(db: sqlite3.Connection, stream: int | None) -> float | None:
@@ -42,7 +42,9 @@ def clock(db: sqlite3.Connection, stream: int | None) -> float | None:
         + ("" if stream is None else f"WHERE id = {stream}"),
         (tomorrow,),
     )
-    times = [t for (t,) in db.execute(_latest(stream, "time", _WRONG_DATES)) if t is not None]
+    times = [
+        t for (t,) in db.execute(latest_entries(stream, "time", _WRONG_DATES)) if t is not None
+    ]
     if now is None or not times:
         return cast(float | None, now)
     if now > tomorrow > min(times) and now - max(t for t in times if t < tomorrow) > _PAUSE:
@@ -97,7 +99,9 @@ class Period:
         """The last day or, without times, the last thousand items."""
         if (now := clock(db, stream)) is not None:
             return cls._until(db, now, _DAY)
-        [(first,)] = db.execute(f"SELECT min(number) FROM ({_latest(stream, 'number', _RECENT)})")
+        [(first,)] = db.execute(
+            f"SELECT min(number) FROM ({latest_entries(stream, 'number', _RECENT)})"
+        )
         return cls(db, first or 0, 1 << 62, dated=False)
 
     @classmethod

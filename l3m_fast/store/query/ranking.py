@@ -6,7 +6,7 @@ many, the index of the order is walked, and a page is full after a short way.
 
 import heapq
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -63,9 +63,7 @@ class Ranking:
     def page(self, order: str, offset: int, stop: int) -> list[int]:
         """The refs of the stories from `offset` to before `stop`."""
         with closing(self._walk(order, self._period)) as stories:
-            refs = (ref for ref, _ in stories)
-            if self._period is not None:
-                refs = filter(self._period.has_items, refs)
+            refs = (ref for ref, _ in stories if not self._period or self._period.has_items(ref))
             return list(islice(refs, offset, stop))
 
     def by_growth(self, period: Period, offset: int, stop: int) -> list[int]:
@@ -87,7 +85,7 @@ class Ranking:
             rest = (ref for ref, _ in stories if ref not in listed)
             return list(islice(chain(growing, rest), offset, stop))
 
-    def _walk(self, order: str, period: Period | None) -> Iterator[tuple[int, int]]:
+    def _walk(self, order: str, period: Period | None) -> Generator[tuple[int, int], None, None]:
         """Each story's ref and size. Of a period it checks only that the story reaches into it."""
         filters, matches = list(self._filters), self._matches
         if period is not None:

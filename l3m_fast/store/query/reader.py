@@ -156,9 +156,12 @@ class StateReader:
                 refs = ranking.by_growth(period, offset, offset + limit)
             else:
                 refs = ranking.page(order, offset, offset + limit)
-            describe = self._describer.cluster
             return [
-                describe(ref, period and period.growth(ref), matches and matches.found[ref])
+                self._describer.cluster(
+                    ref,
+                    growth=period.growth(ref) if period else None,
+                    match=matches.found[ref] if matches else None,
+                )
                 for ref in refs
             ]
 
