@@ -1,10 +1,12 @@
 import json
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
 from l3m_fast import Clusterer, Model
 from l3m_fast.commands import main
+from tests import streams
 
 TEXTS = ["ferry runs aground", "fog lifts", "ferry runs aground, fog lifts \x1b[2J", "bakery wins"]
 
@@ -67,3 +69,24 @@ def test_it_tells_of_edits_moves_and_merges_and_keeps_the_old_model(tmp_path):
     assert "It was moved by hand from story 0 to story 1 on 2" in shown
     assert "Story 2 was merged by hand into story 1 on 2" in shown
     assert "best rule" in shown
+
+
+def test_it_gives_the_reasons_of_an_automatic_merge(tmp_path):
+    rng, state = np.random.default_rng(0), str(tmp_path / "feed.db")
+    links = streams.model_of(rng, [{"kind": "text", "weights": [6.0]}], bias=-1.0)
+    with Clusterer(streams.merging(rng, links), state=state) as feed:
+        answers = feed.add_many(streams.records(rng, 200))
+        causes = [answer for answer in answers if answer.merged]
+        assert causes
+        for cause in causes:
+            member = next(answer for answer in answers if answer.cluster == cause.merged[0])
+            for told in cause, member:
+                [event] = [
+                    e for e in feed.stored.explain(told.id).events if e.other == member.cluster
+                ]
+                assert (event.kind, event.story, event.item.id) == ("auto", cause.cluster, cause.id)
+                assert event.score > 0
+                assert 2 ** event.inputs["log_small"] == pytest.approx(event.sizes[0], rel=0.1)
+    shown = CliRunner().invoke(main, ["explain", "--state", state, str(member.id)]).stdout
+    assert f"Story {member.cluster} was merged automatically into story {cause.cluster}." in shown
+    assert f"Their cosine by text was {event.inputs['text.cosine']:.3f}." in shown

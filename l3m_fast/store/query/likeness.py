@@ -26,7 +26,9 @@ class Likeness:
     group by the cube of the share of its items that have it, times its rarity.
     """
 
-    def __init__(self, db: sqlite3.Connection, path: str, rarity: Rarity, groups: list[list[int]]) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, path: str, rarity: Rarity, groups: list[list[int]]
+    ) -> None:
         groups = [spread(group, _SIDE) for group in groups]
         numbers = sorted(set(chain.from_iterable(groups)))
         worded = dict(zip(numbers, map(Worded.of, load_items(db, path, numbers)), strict=True))

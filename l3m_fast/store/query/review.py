@@ -13,8 +13,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from l3m_fast.store.query.bodies import load_items
-from l3m_fast.store.query.headlines import Rarity, Worded, sample, spread
+from l3m_fast.store.query.headlines import Rarity, sample
 from l3m_fast.store.query.likeness import Likeness
 from l3m_fast.store.query.periods import latest_entries
 
