@@ -80,7 +80,7 @@ class Fields:
     def genre(self, chunk: Chunk) -> str | None:
         """What the input says it is: "logs", "chat", "tickets", "mail" or None."""
         first = self.first_layout(chunk, *_TEXTS)
-        return (first.genre() if first else None) or chunk.genre
+        return chunk.genre or (first.genre() if first else None)
 
     def first_layout(self, chunk: Chunk, *roles: str) -> Layout | None:
         """The layout of the first record that has a field for one of `roles`."""
@@ -278,7 +278,7 @@ class Fields:
             if slot.name == "time" and view.is_table:
                 self.times.settle_order(view.column(reading.day) if reading.day else raw)
             if reading.day is not None:
-                raw = times.on_days(raw, view.column(reading.day))
+                raw = times.on_days(raw, view.column(reading.day), view.is_table)
             if rows is not None:
                 raw = [raw[row] for row in rows]
             column = _converted(

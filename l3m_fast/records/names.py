@@ -128,7 +128,7 @@ class Layout:
             for prefix, inner in level:
                 flat.update({f"{prefix}{name}": value for name, value in inner.items()})
                 # In {"message": {"date": ..., "text": ...}}, `message` is the record, not its text.
-                if self._is_content(prefix.split(".")[-2]) and any(map(_is_fact, inner)):
+                if self._is_content(prefix.split(".")[-2]) and any(map(_marks_a_record, inner)):
                     flat.pop(prefix[:-1], None)
         return flat
 
@@ -195,8 +195,11 @@ class Layout:
         return list(map(Place, found))
 
 
-def _is_fact(name: Any) -> bool:
-    return isinstance(name, str) and not roles_of(name).isdisjoint(("id", "time", "author"))
+def _marks_a_record(name: Any) -> bool:
+    """Whether an object with this field is more than rich text, such as {"content": [...]}."""
+    return (
+        isinstance(name, str) and bool(roles_of(name)) and name not in ("text", "content", "body")
+    )
 
 
 def _is_aside(name: str) -> bool:

@@ -25,7 +25,7 @@ _FORMAT = "text|plain|plaintext|body|content|markdown|html|rendered"
 _PERSON = "author|user|sender|from|reporter|requester|creator|createdby|account|actor|owner"
 _STAMP = "at|on|date|time|datetime|timestamp|utc|gmt|ts|ms|i|iso|epoch|unix|unixtime"
 _LOGGER = "level|loglevel|levelname|logger|loggername|traceid|spanid|pid|threadname"
-_TRACKER = "issuekey|issuetype|workitemtype|trackerid|tracker"
+_TRACKER = "issuekey|issuetype|workitemtype|trackerid|tracker|casenumber"
 
 RULES = {
     "id": (
@@ -43,7 +43,7 @@ RULES = {
             unless=f"(comment|reply|review|answer|chunk)({_FORMAT}|id|index)?|rating|{_LOGGER}",
         ),
         Rule("key", beside="summary|fields"),
-        Rule("number", beside="state|shortdescription"),
+        Rule("number", beside="state|createdat|shortdescription"),
         Rule("uri", beside="cid"),
         Rule("eventid", beside="originserverts"),
         Rule("ts", beside="user|botid|subtype|threadts"),
@@ -68,10 +68,11 @@ RULES = {
         Rule("time timestamp published pubdate publishedat datepublished", guess=False),
         Rule("createdat created datetime date ts", guess=False),
         Rule(f"(sys|web|first)?(created?|creation|publish|published|publication)({_STAMP})+"),
-        Rule("(date|time)(created|posted|sent|opened|submitted|received|reported|added)"),
+        Rule("(date|time)(created|published|posted|sent|opened|submitted|received|reported|added)"),
         Rule(f"(posted|sent|opened|submitted|received|reported|seen|added|pub)({_STAMP})+"),
         Rule(f"({_DOCUMENT}|{_REMARK}|event|log)(created)?(date|time|datetime|timestamp)"),
-        Rule(f"(timestamp|time|date|datetime)({_STAMP}) opened asctime originserverts"),
+        Rule(f"(timestamp|time|date|datetime)({_STAMP}) opened requested asctime"),
+        Rule(f"originserverts realtimetimestamp (last)?(updated|modified)({_STAMP})+"),
     ),
     "author": (
         Rule("author user username sender", guess=False),
@@ -121,17 +122,19 @@ GENRES = (
         "chat",
         Rule(
             "threadts clientmsgid (channel|chat|guild|room)(id|name|identity)? sender(name)? "
-            "fromid nick reactions messagetype replyto(message)?id subtype",
+            "fromid nick messagetype replyto(message)?id subtype",
             beside=f"({_PERSON})(name|id)?|nick|botid",
             unless="title|headline",
         ),
     ),
+    ("chat", Rule("reactions", beside="attachments", unless=_TITLE)),
+    ("chat", Rule("user", beside="ts", unless=f"{_TITLE}|id|message|body|content|description")),
 )
 
 NOT_RECORDS = (
     f"({_PERSON}|participant|member|assignee|contributor|recipient|profile|organization|group|tag"
     "|label|attachment|image|photo|link|url|error|warning|embed|facet|reaction|mention|source"
-    "|highlight|include|place|role|component|version|keyword|topic|column|file)s?"
+    "|highlight|include|place|role|component|version|keyword|topic|column|file|allawarding)s?"
     "|(categor|entit|repositor)(y|ies)|included|media|multimedia|schema|meta|metadata|aggregations"
 )
 """Objects and lists that describe a record or a reply, though they may have a title or a text."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from l3m_fast.records import columns, times, values, vectors
 from l3m_fast.records.columns import Converter
-from l3m_fast.records.names import Layout, Path, Place, is_named
+from l3m_fast.records.names import Layout, Path, Place, is_named, letters
 from l3m_fast.records.tables import Column
 
 _STRINGS = {
@@ -16,6 +16,7 @@ _STRINGS = {
     "author": values.party,
     "source": values.party,
 }
+_DATED = ".*(date|day|creat|publi|posted|opened|sentat|received|requested|modified).*"
 _SLACK_STAMP = re.compile(r"\d{10}\.\d{6}")
 
 
@@ -77,18 +78,34 @@ def readings(slot: Slot, layout: Layout, dated: Slot) -> list[Reading]:
 
     `dated` stands in for the time slot where the field's name says that it holds a date.
     """
-    return [_reading(slot, place, layout, dated) for place in layout.places(slot.name)]
-
-
-def _reading(slot: Slot, place: Place, layout: Layout, dated: Slot) -> Reading:
-    name = place.path[-1].rpartition(".")[2]
     if slot.uniform == dated.uniform:
-        days = layout.places("date") if is_named(name, "time time(utc|gmt)") else []
-        is_dated = is_named(name, ".*(date|day|creat|publi|posted|opened|sentat|received).*")
-        # A date that cannot be read is always an error: to pass over it would change the answers.
-        return Reading(
-            place.path, dated if is_dated else slot, False, days[0].path if days else None
-        )
+        return _time_readings(slot, layout, dated)
+    return [_reading(slot, place, layout) for place in layout.places(slot.name)]
+
+
+def _name(path: Path) -> str:
+    return path[-1].rpartition(".")[2]
+
+
+def _time_readings(slot: Slot, layout: Layout, dated: Slot) -> list[Reading]:
+    """None is a guess: to pass over a date that cannot be read would silently change answers."""
+    paths = [place.path for place in layout.places("time")]
+    days = [place.path for place in layout.places("date")]
+    days += [path for path in paths if is_named(_name(path), ".*date")]
+    found = []
+    for path in paths:
+        # `Time` goes with any date, and `Created Time` with `Created Date`.
+        stem = letters(_name(path)).removesuffix("utc").removesuffix("gmt")
+        own = (day for day in days if letters(_name(day)) == f"{stem.removesuffix('time')}date")
+        day = next(iter(days) if stem == "time" else own, None) if stem.endswith("time") else None
+        found.append(Reading(path, dated if is_named(_name(path), _DATED) else slot, day=day))
+    # A time of day comes just before its date, which is left for the rows that have none.
+    rank = {path: at for at, path in enumerate(paths)}
+    return sorted(found, key=lambda r: min(rank[r.path], rank.get(r.day or (), len(rank)) - 0.5))
+
+
+def _reading(slot: Slot, place: Place, layout: Layout) -> Reading:
+    name = _name(place.path)
     if slot is PARENT and not place.guess:
         slot = string_slot("parent", values.identifier)  # as the user named it, 0 is an id too
     elif slot is PARENT and is_named(name, "reply replyto reference"):

@@ -105,10 +105,10 @@ class TimeReader:
 
     def uniform(self, column: Column) -> NDArray[np.float64] | None:
         """`one` of a whole column if it is all in one of the usual forms, else None."""
-        found = uniform_seconds(column)
-        if found is None or self.counts_seconds or not (np.abs(found) < _SMALL).any():
+        found = uniform_seconds(column) if len(column) else None
+        if found is None or self.counts_seconds or isinstance(column[0], str | np.datetime64):
             return found
-        return None
+        return None if (np.abs(found) < _SMALL).any() else found
 
     def _small(self, count: float, dated: bool, value: Any) -> float:
         if self.counts_seconds:
@@ -137,12 +137,16 @@ class TimeReader:
         return _from_text(f"{(_EPOCH + timedelta(seconds=start)).date()} {clock}", None)
 
 
-def on_days(clocks: Column, days: Column) -> Column:
+def on_days(clocks: Column, days: Column, is_table: bool) -> Column:
     """A `time` column beside a `date` column, as values for a `TimeReader`."""
     if uniform_seconds(clocks[:1]) is not None:  # whole times may need no date
         whole = uniform_seconds(clocks)
         if whole is not None and (whole >= _SMALL).all():
             return clocks
+    # A table may have lost its leading zeros: 930 is 09:30 if no row has seconds, else 00:09:30.
+    digits = (str(clock).removesuffix(".0") for clock in clocks if clock and not missing(clock))
+    if is_table and all(len(clock) <= 4 and clock.isdecimal() for clock in digits):
+        clocks = [f"{int(float(c)):04}" if c and not missing(c) else c for c in clocks]
     return list(map(OnDay, clocks, days))
 
 
@@ -159,6 +163,8 @@ def _clock(value: Any) -> str | None:
         return None
     if 0 < count < 1:  # a spreadsheet's share of a day
         return str(timedelta(seconds=min(round(count * _DAY), _DAY - 1)))
+    if count % 1 and count < 24:  # 9.30 or 9.5 hours: not to be guessed
+        raise _not_a_time(value)
     digits = f"{count:09.2f}"
     return f"{digits[:2]}:{digits[2:4]}:{digits[4:]}"
 

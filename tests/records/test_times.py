@@ -130,3 +130,13 @@ def test_one_files_order_is_not_taken_for_the_next_files():
     parts = [("a", "13/04/2026"), ("a", "03/04/2026"), ("b", "03/04/2026")]
     chunks = (Chunk(columns={"date": [cell]}, source=source) for source, cell in parts)
     assert [bool(fields.batch(chunk, TIME).errors) for chunk in chunks] == [False, False, True]
+
+
+@pytest.mark.parametrize("names", [("pub_date", "time"), ("Created Date", "Created Time")])
+@pytest.mark.parametrize(
+    ("clocks", "expected"),
+    [([930, 1530], [34200, 55800]), ([930, 153000], [570, 55800]), (["15:30", ""], [55800, 0])],
+)
+def test_a_tables_times_of_day_are_read_together(names, clocks, expected):
+    columns = dict(zip(names, (["2026-03-14"] * 2, clocks), strict=True))
+    assert (Fields().batch(Chunk(columns=columns), TIME).numbers[:, 0] - DAY).tolist() == expected

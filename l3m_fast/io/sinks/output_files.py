@@ -12,12 +12,17 @@ STDOUT = "-"
 
 
 def protect_inputs(output: str, inputs: Iterable[str]) -> None:
-    """Raise ValueError if `output` is one of `inputs`, under any name. "-" is a standard stream."""
+    """Raise ValueError if `output` is one of `inputs`, or a file in one that is a folder.
+
+    Any other name for the same file counts too. "-" is a standard stream.
+    """
     try:
         target = os.stat(sys.stdout.fileno() if output == STDOUT else output)
     except OSError:
         return
     for name in inputs if stat.S_ISREG(target.st_mode) else ():
+        if output != STDOUT and os.path.isdir(name) and _is_inside(output, name):
+            raise _overwrites(f"a file of the folder {name}")
         with suppress(OSError):
             if (source := status_of(name)) and os.path.samestat(source, target):
                 raise _overwrites("standard input" if name == "-" else name)
@@ -31,6 +36,10 @@ def protect_state(output: str, state: str) -> None:
         if os.path.realpath(output) == name:
             raise _overwrites(state + suffix)
         protect_inputs(output, [name])
+
+
+def _is_inside(path: str, folder: str) -> bool:
+    return os.path.realpath(path).startswith(os.path.join(os.path.realpath(folder), ""))
 
 
 def _overwrites(name: str) -> ValueError:

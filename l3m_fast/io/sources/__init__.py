@@ -96,7 +96,7 @@ def _read_member(
     if first is None:
         return
     if first.errors or first.genre or fields.first_layout(first, *CONTENT):
-        yield from chain([first], chunks)
+        yield from map(partial(folders.with_channel, file.name), chain([first], chunks))
     else:
         warnings.warn(f"{file.shown}: skipped, as it has no title, text or vector", stacklevel=2)
 

@@ -1,22 +1,29 @@
-"""A chat saved as text, as WhatsApp exports it: `14/03/2026, 10:00 - Ana: hello`."""
+"""Chats saved as text: WhatsApp's `14/03/2026, 10:00 - Ana: hi` and IRC's `[10:00] <ana> hi`."""
 
 import re
 from collections.abc import Iterator
+from datetime import date, timedelta
 from typing import NamedTuple
 
 from l3m_fast.io.sources.byte_stream import TOO_LONG, Stream, whole_lines
+from l3m_fast.io.sources.lines import read_plain_lines
 from l3m_fast.records import Chunk
 from l3m_fast.records.values import MAX_RECORD
 
 _DAY = r"(?P<day>\d{1,4}([./-])\d\d?[./-])(?P<last>\d{1,4})"
 _CLOCK = r"(?P<clock>\d\d?[:.]\d\d(?P<seconds>[:.]\d\d)?)(?:\s?(?P<half>[AaPp])\.?\s?[Mm]\.?)?"
 _MESSAGE = re.compile(
-    rf"\u200e?(?P<bracket>\[)?{_DAY}(?P<comma>,)? {_CLOCK}(?(bracket)\]| -) "
-    r"(?:(?P<author>[^:]{1,60}):(?: |$))?(?P<text>.*)"
+    rf"\u200e?(?P<bracket>\[)?{_DAY}(?P<comma>,)?\s{_CLOCK}(?(bracket)\]|\s[-–])\s"
+    r"(?:(?P<author>[^:]{1,60}):(?:\s|$))?(?P<text>.*)"
 )
 _LEVEL = re.compile(r"(?i)\b(trace|debug|info|notice|warn|warning|error|critical|fatal)\b")
 # What stands for a photo or a notice, in any language: "<Media omitted>", or a mark and words.
 _PLACEHOLDER = re.compile(r"<[^<>]{1,80}>|\u200e.*")
+
+_IRC = re.compile(
+    r"(?:\[?(?:(?P<day>\d{4}-\d\d-\d\d)[ T])?(?P<clock>\d\d:\d\d(?::\d\d)?)Z?\]?\s+)?"
+    r"(?:<[ @+%~&]?(?P<nick>[^\s<>]+)>|(?:\*+|===|-!-|-->|<--)\s+(?P<actor>\S+))?\s*(?P<text>.*)"
+)
 
 
 class _Message(NamedTuple):
@@ -26,15 +33,15 @@ class _Message(NamedTuple):
     parts: list[str]
 
 
-def is_chat(line: str) -> bool:
-    """Whether a file that begins with `line` is such a chat. A log's lines can be much alike."""
+def is_whatsapp(line: str) -> bool:
+    """Whether a file that begins with `line` is from WhatsApp. A log's lines can be much alike."""
     found = _MESSAGE.match(line)
     if not found or _LEVEL.search(found["author"] or found["text"][:12]):
         return False
     return bool(found["comma"] or not found["seconds"] or (found["bracket"] and found["author"]))
 
 
-def read_chat(stream: Stream) -> Iterator[Chunk]:
+def read_whatsapp(stream: Stream) -> Iterator[Chunk]:
     """A line with no date goes on with the message above it."""
     messages: list[_Message] = []
     errors: dict[int, str] = {}
@@ -55,7 +62,7 @@ def read_chat(stream: Stream) -> Iterator[Chunk]:
             elif data.count("\ufffd".encode()) < line.count("\ufffd"):
                 errors[messages[-1].line] = stream.undecodable
             else:
-                messages[-1].parts.append(line)
+                messages[-1].parts.append(line.rstrip())
         # The last message may go on in the next block.
         yield _chunk(messages[:-1], errors)
         del messages[:-1]
@@ -79,3 +86,32 @@ def _chunk(messages: list[_Message], errors: dict[int, str]) -> Chunk:
     }
     bad = {row: errors.pop(line) for row, line in enumerate(lines) if line in errors}
     return Chunk(columns=columns, lines=lines, errors=bad, genre="chat")
+
+
+def is_irc(lines: list[str]) -> bool:
+    """Whether a file's first `lines` are an IRC log's. A level may be written `<info>` too."""
+    found = [match for line in lines if (match := _IRC.match(line))]
+    said = [match["nick"] for match in found if match["clock"] and match["nick"]]
+    if not said or any(_LEVEL.fullmatch(nick) or nick.isdecimal() for nick in said):
+        return False
+    return 2 * sum(bool(match["nick"] or match["actor"]) for match in found) > len(lines)
+
+
+def read_irc(stream: Stream) -> Iterator[Chunk]:
+    """A line with no time has that of the line above. A log with no dates starts in 1970."""
+    day, clock = date(1970, 1, 1), "00:00"
+    for chunk in read_plain_lines(stream):
+        for row, line in enumerate(chunk.rows):
+            if row in chunk.errors or not (found := _IRC.match(line.strip())):
+                continue
+            if found["clock"] and found["clock"][:2] < clock[:2]:  # past midnight
+                day += timedelta(1)
+            clock = found["clock"] or clock
+            chunk.rows[row] = {
+                "time": f"{found['day'] or day} {clock}",
+                "author": found["nick"] or found["actor"],
+                "text": found["text"],
+                "kind": "message" if found["nick"] else "system",
+            }
+        chunk.genre = "chat"
+        yield chunk

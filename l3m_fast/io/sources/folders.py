@@ -6,10 +6,11 @@ import warnings
 import zipfile
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath
 from typing import IO
 
 from l3m_fast.io.sources.byte_stream import Damaged, File, shown_name
+from l3m_fast.records import Chunk
 
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _NEVER_DATA = re.compile(r"(?i)(^|/)(\.[^/]|__MACOSX/|~\$|(readme|licen[cs]e)(\.\w+)?$)")
@@ -33,26 +34,36 @@ def files_in(name: str, is_readable: Callable[[str], bool]) -> list[File]:
         )
     if not (paths := list(filter(is_readable, paths))):
         raise ValueError(f"{shown_name(name)}: it holds no file to read; --format names a format")
-    return [found[path] for path in sorted(_without_directories(paths), key=_order)]
+    return [found[path] for path in sorted(_without_listings(paths), key=_order)]
 
 
-def _without_directories(paths: list[str]) -> list[str]:
+def with_channel(path: str, chunk: Chunk) -> Chunk:
+    """Give a chat export's messages their folder's name as `channel`, for `--key channel`."""
+    for record in chunk.rows if _is_a_day(path) else ():
+        if isinstance(record, dict) and "ts" in record:
+            record.setdefault("channel", PurePath(path).parent.name)
+    return chunk
+
+
+def _is_a_day(path: str) -> bool:
+    return bool(_DAY.fullmatch(PurePath(path).name.removesuffix(".json")))
+
+
+def _without_listings(paths: list[str]) -> list[str]:
     """A chat export has a file a day for each channel. The files above those list who and what."""
-    days = [
-        path for path in paths if _DAY.fullmatch(PurePosixPath(path).name.removesuffix(".json"))
-    ]
-    depth = min((path.count("/") for path in days), default=0)
+    depth = min((path.count("/") for path in filter(_is_a_day, paths)), default=0)
     above = [path for path in paths if path.count("/") < depth and path.endswith(".json")]
-    is_export = any(PurePosixPath(path).name in ("users.json", "channels.json") for path in above)
+    is_export = any(PurePath(path).name in ("users.json", "channels.json") for path in above)
     return [path for path in paths if not (is_export and path in above)]
 
 
 def _order(path: str) -> tuple[str, list[str | int]]:
     """Numbers count by value: page2 is before page10. A rotated app.log.2 is before app.log.1."""
-    day = _DAY.match(PurePosixPath(path).name)
-    stem, age = re.fullmatch(r"(?s)(.*?)(?:(?<=\.log)\.(\d+))?(?:\.gz)?", path).groups()  # type: ignore[union-attr]
+    day = _DAY.match(PurePath(path).name)
+    rotated = re.search(r"(?<=\.log)\.([0-9]+)(\.gz)?$", path)
+    stem, age = (path[: rotated.start()], int(rotated[1])) if rotated else (path, 0)
     parts = [int(part) if at % 2 else part for at, part in enumerate(re.split(r"([0-9]+)", stem))]
-    return day[0] if day else "", [*parts, -int(age or 0)]
+    return day[0] if day else "", [*parts, -age]
 
 
 def _in_folder(name: str) -> dict[str, File]:

@@ -33,7 +33,8 @@ FORMATS = {
     "parquet": Format(arrays.read_parquet, (".parquet", ".pq")),
     "npy": Format(arrays.read_npy, (".npy",)),
     "lines": Format(lines.read_plain_lines, (".txt", ".text", ".log")),
-    "whatsapp": Format(chat_lines.read_chat),
+    "whatsapp": Format(chat_lines.read_whatsapp),
+    "irc": Format(chat_lines.read_irc),
     "mbox": Format(mail.read_mail, (".mbox", ".mbx", ".eml")),
     "feed": Format(feeds.read_feed, (".rss", ".atom", ".xml", ".rdf")),
 }
@@ -69,12 +70,16 @@ def by_content(stream: Stream, named: str | None) -> str:
     top = list(filter(None, map(str.strip, text.splitlines())))[:_LINES_SEEN]
     if not top:
         return named or "jsonl"
+    if json_document.SCRIPT.match(top[0]):
+        return "json"
     # One broken line at the top does not make JSON Lines into text.
     objects = sum(bool(_OBJECT.match(line)) for line in top)
     if 2 * objects >= len(top) or (not named and _JSON.match(top[0])):
         return "jsonl"
-    if chat_lines.is_chat(top[0]) and ending_of(stream.name) != ".log":
+    if chat_lines.is_whatsapp(top[0]) and ending_of(stream.name) != ".log":
         return "whatsapp"
+    if chat_lines.is_irc(top):
+        return "irc"
     if mail.SEPARATOR.match(top[0].encode()):
         return "mbox"
     if delimited.is_header(top[0], stream.fields):

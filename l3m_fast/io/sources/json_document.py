@@ -16,7 +16,10 @@ MAX_WRAPPER = 256 << 20
 """The limit on a file's first object, which is held whole, if it has a list of objects."""
 TOO_DEEP = f"the record is nested over the limit of {MAX_DEPTH} levels"
 
-_BETWEEN = re.compile(r"[ \t\n,\ufeff]*")
+SCRIPT = re.compile(r"window(\.\w+)+ = ")
+"""Twitter's archive has this before each array, to make it a script."""
+
+_BETWEEN = re.compile(rf"(?:{SCRIPT.pattern})?[ \t\n,\ufeff]*")
 _INDENT = re.compile(r"[ \t]*")
 _VECTOR = re.compile(r"\[\s*[-\d]")
 _HAS_LIST = re.compile(r'"\s*:\s*(\[\s*[\[{]|\{\s*"\d)')
@@ -134,6 +137,7 @@ class _Scanner:
 
     def _record(self, text: str, at: int, last: bool) -> tuple[Any, int | None, str | None]:
         """The record at `at`, its end (None if more text is needed), and its fault."""
+        why: str | None
         try:
             record, end = _decode(text, at)
         except RecursionError:
@@ -145,9 +149,7 @@ class _Scanner:
             early = len(text) - fault > 100 and not str(error).startswith("Unterminated")
             if last or early or text.find("\n", fault) >= 0:
                 why = not_json(error)
-            elif why := self._too_long(text, at, len(text)):
-                pass
-            else:
+            elif not (why := self._too_long(text, at, len(text))):
                 return None, None, None
         else:
             if why := self._too_long(text, at, end):

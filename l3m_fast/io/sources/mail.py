@@ -38,7 +38,8 @@ def read_mail(stream: Stream) -> Iterator[Chunk]:
 
 
 def _chunk(messages: list[tuple[int, bytes, bytes]]) -> Chunk:
-    chunk = Chunk([], lines=(lines := []), genre="mail")
+    lines: list[int] = []
+    chunk = Chunk([], lines=lines, genre="mail")
     for line, data, received in messages:
         if data.strip():
             try:
@@ -62,7 +63,7 @@ def _record(data: bytes, received: str) -> dict[str, Any]:
     answered = _ID.findall(raw.get("in-reply-to", "")) or _ID.findall(raw.get("references", ""))
     record = {
         "id": [*_ID.findall(id := raw.get("message-id", "")), id.strip()][0],
-        "title": str(message.get("subject", "")),
+        "title": str(message.get("subject", "")).strip(),
         "text": "" if body is None else _text(body),
         "time": _time(raw.get("date", ""), received),
         "author": parseaddr(raw.get("from", "")[:_LONGEST_HEADER])[1],

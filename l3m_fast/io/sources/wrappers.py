@@ -15,8 +15,12 @@ Lists = dict[Path, list[Any]]
 
 _JUST_RECORDS = "data items results? records hits value entries docs documents rows edges nodes"
 _USUAL = f"{_JUST_RECORDS} articles messages posts issues tickets statuses events"
+_PAGING = (
+    "page(info|number|size)? paging pagination next(page|token|cursor|pagetoken)? has(more|next) "
+    "total(results|count|pages|hits)? cursor"
+)
 _SAMPLE = 50
-_MAX_DEPTH = 10
+_MAX_DEPTH = 12
 _PATIENCE = 0.5
 """Seconds to wait for a pipe's end, where that tells a wrapper from a record."""
 
@@ -60,12 +64,12 @@ class _Finder:
     def __init__(self, fields: Fields) -> None:
         self._fields = fields
         self._named = tuple(filter(None, fields.mapping.get("records", "").split(".")))
-        self._has_pages: bool | None = None
+        self._has_pages = self._has_records = False
         self.genre: str | None = None
 
     def expanded(self, chunk: Chunk) -> Chunk:
         """`chunk` with its wrappers opened. Their records have the wrapper's line."""
-        if self._has_pages is False:
+        if self._has_records:
             return chunk
         rows: list[Any] = []
         lines, errors = [], {}
@@ -75,10 +79,10 @@ class _Finder:
                 errors[len(rows)] = chunk.errors[at]
             elif self._has_pages and value == []:
                 continue
-            elif self._has_pages is not False and self.is_wrapper(value, alone=False):
+            elif not self._has_records and self.is_wrapper(value, alone=False):
                 inner, self._has_pages = self.records(value, alone=False), True
-            elif self._has_pages is None and (type(value) is not dict or self._has_content(value)):
-                self._has_pages = False
+            elif not self._has_pages and (type(value) is not dict or self._has_content(value)):
+                self._has_records = True
             rows += inner
             lines += [line] * len(inner)
         return Chunk(rows, lines=lines, errors=errors, genre=self.genre)
@@ -96,12 +100,12 @@ class _Finder:
             )
         if path:
             self._fields.note("records", ".".join(path))
-        first = rows[0] if rows and type(rows[0]) is dict else {}
-        if path[-1:] == ("messages",) and self._fields.layout_of(first).has("author"):
+        first = self._fields.layout_of(rows[0] if rows and type(rows[0]) is dict else {})
+        if path[-1:] == ("messages",) and first.has("author") and not first.has("title"):
             self.genre = "chat"
         return rows
 
-    def _candidates(self, value: Any, alone: bool) -> Lists:
+    def _candidates(self, value: Any, alone: bool, depth: int = 0) -> Lists:
         """The lists that may be the records of `value`. There are none if it is itself a record."""
         if self._named and (rows := self._at(value, self._named)) is not None:
             return {self._named: rows}
@@ -109,56 +113,50 @@ class _Finder:
             return {}
         if (rows := self._table(value, alone)) is not None:
             return {(): rows}
-        has_content = isinstance(value, dict) and self._has_content(value)
-        if has_content and not alone and self._fields.layout_of(value).has("id"):
+        layout = self._fields.layout_of(value if isinstance(value, dict) else {})
+        has_content = layout.has(*CONTENT)
+        # With a title or text of its own, it may be a record that has a list, such as its comments.
+        is_page = alone or (has_content and not layout.has("time") and _has_paging(value))
+        if has_content and not is_page and layout.has("id"):
             return {}
         found: Lists = {}
-        for path, rows in self._lists(value, ()):
+        for path, rows in self._lists(value, (), depth):
             found.setdefault(path, []).extend(rows)
         main = _only(found, lambda path: not any(is_named(step, NOT_RECORDS) for step in path))
         if has_content:
-            found = main if alone else _only(main, lambda path: is_named(path[-1], _USUAL))
+            found = main if is_page else _only(main, lambda path: is_named(path[-1], _USUAL))
         else:
             found = main or found
         plain = _only(found, lambda path: len(path) == 1 and is_named(path[0], _JUST_RECORDS))
-        return plain or found or self._without_content(value, has_content, alone)
+        if found or isinstance(value, list):
+            return plain or found
+        lists: Lists = {(name,): inner for name, inner in value.items() if isinstance(inner, list)}
+        is_record = has_content and (not alone or layout.has("text", "vector", "id"))
+        return {} if is_record else _other_lists(lists, alone)
 
-    def _lists(self, value: Any, path: Path) -> Iterator[tuple[Path, list[Any]]]:
+    def _lists(self, value: Any, path: Path, depth: int) -> Iterator[tuple[Path, list[Any]]]:
         """Each list of records in `value`, but none inside a record."""
-        if len(path) > _MAX_DEPTH:
+        if depth > _MAX_DEPTH:
             return
         if isinstance(value, list):
-            if any(map(self._is_record, value[:_SAMPLE])):
+            if any(self._is_record(inner, depth + 1) for inner in value[:_SAMPLE]):
                 yield path, value
             elif value and isinstance(value[0], dict | list):
                 for inner in value:
-                    yield from self._lists(inner, path)
+                    yield from self._lists(inner, path, depth + 1)
         elif isinstance(value, dict):
             if (rows := self._table(value, alone=False)) is not None:
                 yield path, rows
                 return
             for name, inner in value.items():
-                yield from self._lists(inner, (*path, name))
+                yield from self._lists(inner, (*path, name), depth + 1)
 
-    def _is_record(self, value: Any) -> bool:
+    def _is_record(self, value: Any, depth: int) -> bool:
         is_object = isinstance(value, dict)
-        return is_object and self._has_content(value) and not self.is_wrapper(value, alone=False)
+        return is_object and self._has_content(value) and not self._candidates(value, False, depth)
 
     def _has_content(self, record: dict[str, Any]) -> bool:
         return self._fields.layout_of(record).has(*CONTENT)
-
-    def _without_content(self, value: Any, has_content: bool, alone: bool) -> Lists:
-        """A wrapper's list that is empty, or holds bare texts, vectors or unknown fields."""
-        if not isinstance(value, dict) or (has_content and not alone):
-            return {}
-        lists = {(name,): inner for name, inner in value.items() if isinstance(inner, list)}
-        usual = _only(lists, lambda path: is_named(path[0], f"{_USUAL} texts vectors"))
-        if has_content:
-            return {} if self._fields.layout_of(value).has("id") else _only(usual, lists.get, False)
-        if usual or not alone:
-            return _only(usual, lists.get) or dict(list(usual.items())[:1])
-        objects = _only(lists, lambda path: dict in map(type, lists[path][:1]))
-        return _only(objects, lambda path: not is_named(path[0], NOT_RECORDS))
 
     def _at(self, value: Any, path: Path) -> list[Any] | None:
         """The records at a path that the user gave, or None if it leads to none."""
@@ -172,10 +170,12 @@ class _Finder:
         return self._at(follow(value, path[:1]), path[1:]) if path else self._table(value, True)
 
     def _table(self, value: Any, alone: bool) -> list[Any] | None:
-        """The rows of an object that is a table, in one of the shapes that pandas writes."""
+        """The rows of an object that is a table: by columns, by rows' names, or under a header."""
         if not (isinstance(value, dict) and value):
             return None
         names, body = value.get("columns"), value.get("data") or value.get("rows")
+        if "range" in value and isinstance(cells := value.get("values"), list) and cells:
+            names, *body = cells  # a spreadsheet's, under its header
         if isinstance(names, list) and isinstance(body, list) and set(map(type, body)) == {list}:
             names = [str(follow(name, ("name",)) or name) for name in names]
             return [dict(zip(names, row, strict=False)) for row in body]
@@ -185,14 +185,16 @@ class _Finder:
         layout = self._fields.layout(tuple(value))
         content = [value[place.path[0]] for role in CONTENT for place in layout.places(role)]
         if kinds == {list}:
-            cells = set(map(type, content[0])) if content else {dict}
-            if alone and len(set(map(len, parts))) == 1 and cells <= {str, list, type(None)}:
+            held = set(map(type, content[0])) if content else {dict}
+            if alone and len(set(map(len, parts))) == 1 and held <= {str, list, type(None)}:
                 return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
         elif content:
             index = parts[0].keys()
-            if all(part.keys() == index for part in parts) and _are_row_names(index, alone):
+            if all(part.keys() == index for part in parts) and (
+                (alone and len(parts) > 1) or _are_row_names(index, alone)
+            ):
                 return [{name: part[row] for name, part in value.items()} for row in index]
-        elif _are_row_names(value, alone) and self._is_record(parts[0]):
+        elif _are_row_names(value, alone) and self._has_content(parts[0]):
             # A number may be a row's position, which the next file would use again.
             if next(iter(value)).isdecimal() or self._fields.layout_of(parts[0]).has("id"):
                 return parts
@@ -200,10 +202,24 @@ class _Finder:
         return None
 
 
+def _has_paging(names: Any) -> bool:
+    has_status = "message" in names and "data" in names
+    return has_status or any(is_named(name, _PAGING) for name in names)
+
+
+def _other_lists(lists: Lists, alone: bool) -> Lists:
+    """A wrapper's list that is empty, or holds bare texts, vectors or unknown fields."""
+    usual = _only(lists, lambda path: is_named(path[0], f"{_USUAL} texts vectors"))
+    if usual or not alone:
+        return _only(usual, lambda path: lists[path]) or dict(list(usual.items())[:1])
+    objects = _only(lists, lambda path: dict in map(type, lists[path][:1]))
+    return _only(objects, lambda path: not is_named(path[0], NOT_RECORDS))
+
+
 def _are_row_names(names: Any, alone: bool) -> bool:
     """Whether an object's names look like ids or positions, rather than like fields."""
     return (alone and len(names) > 3) or all(any(map(str.isdigit, name)) for name in names)
 
 
-def _only(lists: Lists, test: Callable[[Path], Any], passes: bool = True) -> Lists:
-    return {path: rows for path, rows in lists.items() if bool(test(path)) is passes}
+def _only(lists: Lists, test: Callable[[Path], Any]) -> Lists:
+    return {path: rows for path, rows in lists.items() if test(path)}
