@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from l3m_fast.learn.training import train
     from l3m_fast.model import Model
     from l3m_fast.model.tree import LeftLinkingTrees
-    from l3m_fast.results import Assignment, Assignments
+    from l3m_fast.results import Assignment, Assignments, Position
     from l3m_fast.store import StateError
     from l3m_fast.store.query.reader import StateReader
 
@@ -23,6 +23,7 @@ __all__ = [
     "Model",
     "OnlineTrainer",
     "PairModel",
+    "Position",
     "StateError",
     "StateReader",
     "WorkerError",
@@ -35,6 +36,7 @@ __all__ = [
 _HOMES = {
     "Assignment": "results",
     "Assignments": "results",
+    "Position": "results",
     "Clusterer": "clusterer",
     "LeftLinkingTrees": "model.tree",
     "Model": "model",

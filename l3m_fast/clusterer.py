@@ -20,7 +20,7 @@ from l3m_fast.model.settings import ModelLike, Settings
 from l3m_fast.model.window import WindowLike
 from l3m_fast.records import Chunk, Fields, Id, chunks, tables, values
 from l3m_fast.records.chunk import CHUNK_ROWS, LONG_CHUNK_ROWS
-from l3m_fast.results import Assignment, Assignments
+from l3m_fast.results import Assignment, Assignments, Position
 from l3m_fast.store.cursors import Cursor
 from l3m_fast.store.database import MEMORY, StateError
 from l3m_fast.store.replay import Answered, Read, answer_file
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from l3m_fast.store.query.reader import StateReader
 
 T = TypeVar("T")
+Items = Iterable[Id | Position] | Id | Position
 
 _CLOSED = "this clusterer is closed"
 _INTERRUPTED = "this clusterer was interrupted inside a block; start a new one"
@@ -246,23 +247,26 @@ class Clusterer:
     def stories(self, clusters: Iterable[int], *, key: Id | None = None) -> list[int]:
         """The `story` of each of many cluster ids."""
         with self._correcting(key) as stages:
-            return self._attempt(stages.stories, key, _story_ids(clusters))
+            return self._attempt(stages.stories, key, _whole_numbers("a story's id", clusters))
 
     def merge(self, story: int, other: int, *more: int, key: Id | None = None) -> int:
         """Make stories one. Returns the surviving id: the largest's, and the oldest in a tie."""
         with self._correcting(key) as stages:
-            return self._attempt(stages.merge, key, _story_ids([story, other, *more]))
+            return self._attempt(
+                stages.merge, key, _whole_numbers("a story's id", [story, other, *more])
+            )
 
-    def move(self, ids: Iterable[Id] | Id, to: int | None = None, *, key: Id | None = None) -> int:
+    def move(self, ids: Items, to: int | None = None, *, key: Id | None = None) -> int:
         """Put the items with these ids into the story `to`, or into a new one. Returns their story.
 
+        Where several items share an id, the latest is moved; `Position(n)` names exactly one.
         Without a state, only the items in the window can be moved or forgotten.
         """
         with self._correcting(key) as stages:
-            story = None if to is None else _story_ids([to])[0]
+            story = None if to is None else _whole_numbers("a story's id", [to])[0]
             return self._attempt(stages.move, key, _item_ids(ids), story)
 
-    def forget(self, ids: Iterable[Id] | Id, *, key: Id | None = None) -> None:
+    def forget(self, ids: Items, *, key: Id | None = None) -> None:
         """Erase every item with one of these ids, from memory and from all of the state's files."""
         with self._correcting(key) as stages:
             try:
@@ -456,23 +460,30 @@ class Clusterer:
         return result
 
 
-def _story_ids(ids: Iterable[Any]) -> list[int]:
-    for id in (ids := list(ids)):
-        if isinstance(id, bool) or not isinstance(id, int | Integral):
-            raise ValueError(f"a story's id is a whole number, not {id!r}")
-    return list(map(int, ids))
+def _whole_numbers(what: str, numbers: Iterable[Any]) -> list[int]:
+    for number in (numbers := list(numbers)):
+        if isinstance(number, bool) or not isinstance(number, int | Integral):
+            raise ValueError(f"{what} is a whole number, not {number!r}")
+    return list(map(int, numbers))
 
 
-def _item_ids(ids: Any) -> list[Id]:
-    """One id or several, spelled as they would be in a record."""
-    listed = [ids] if isinstance(ids, str) or not isinstance(ids, Iterable) else list(ids)
-    try:
-        found = [None if id is None else values.identifier(id) for id in listed]
-    except ValueError as error:
-        raise ValueError(f"an id {error}") from None
-    if not found or None in found:
-        raise ValueError("give one id or more, and no empty one")
-    return found  # type: ignore[return-value]
+def _item_ids(ids: Any) -> list[Id | Position]:
+    """One id or several, each spelled as it would be in a record."""
+    found: list[Id | Position] = []
+    for id in [ids] if isinstance(ids, str | Position) or not isinstance(ids, Iterable) else ids:
+        if isinstance(id, Position):
+            found.append(Position(*_whole_numbers("a position", id)))
+            continue
+        try:
+            spelled = None if id is None else values.identifier(id)
+        except ValueError as error:
+            raise ValueError(f"an id {error}") from None
+        if spelled is None:
+            raise ValueError("an id cannot be empty")
+        found.append(spelled)
+    if not found:
+        raise ValueError("give one id or more")
+    return found
 
 
 def _leave_states_to_the_parent() -> None:

@@ -18,6 +18,12 @@ def canonical(key: Id | None) -> str | None:
     return None if key is None else str(key)
 
 
+class Position(NamedTuple):
+    """Names one item by its place in its stream, from 0, where an id could mean several."""
+
+    at: int
+
+
 class Assignment(NamedTuple):
     """Where one item went."""
 

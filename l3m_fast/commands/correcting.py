@@ -11,11 +11,21 @@ from l3m_fast.commands.options import state_option
 
 if TYPE_CHECKING:
     from l3m_fast import Clusterer
+    from l3m_fast.results import Id, Position
 
 changed_state = state_option("The state file to change. Nothing else may be writing it.", True)
 key_option = click.option(
     "--key", metavar="VALUE", help="The stream, if the state is split by a key."
 )
+positions_option = click.option(
+    "--positions", is_flag=True, help="Name items by their positions, where ids are shared."
+)
+
+
+def items_named(ids: tuple[str, ...], positions: bool) -> "list[Id | Position]":
+    from l3m_fast.results import Position
+
+    return [Position(click.INT(id)) if positions else id for id in ids]
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from l3m_fast.model import Model, kinds
 from l3m_fast.model.settings import FUNCTION, Settings
 from l3m_fast.model.window import Window
 from l3m_fast.records import Batch, Chunk, Fields, Id, Wants
-from l3m_fast.results import Assignments
+from l3m_fast.results import Assignments, Position
 
 Spread = Callable[[Model, Window, int, bool], History]
 """Makes a history on workers, from a model, a window, a seed and whether there are keys."""
@@ -88,12 +88,12 @@ class Stages:
     def merge(self, key: Id | None, stories: Sequence[int]) -> int:
         return self.history.merge(key, stories)
 
-    def move(self, key: Id | None, ids: Sequence[Id], to: int | None) -> int:
-        latest = [int(self.history.find(key, [id])[-1]) for id in ids]
-        return self.history.move(key, latest, to)
+    def move(self, key: Id | None, ids: Sequence[Id | Position], to: int | None) -> int:
+        return self.history.move(key, [self._find(key, id)[-1] for id in ids], to)
 
-    def forget(self, key: Id | None, ids: Sequence[Id]) -> None:
-        self.history.forget(key, self.history.find(key, ids).tolist(), ids)
+    def forget(self, key: Id | None, ids: Sequence[Id | Position]) -> None:
+        positions = [position for id in ids for position in self._find(key, id)]
+        self.history.forget(key, positions, [id for id in ids if not isinstance(id, Position)])
 
     def successor(self, changes: Settings, embed: EncoderLike | None) -> "Stages":
         """Empty stages, in this process, for these settings with some `changes`."""
@@ -136,6 +136,14 @@ class Stages:
         if any(getattr(self.settings, name) != value for name, value in learned.items()):
             self.settings = self.settings.replace(**learned)
         return self.settings
+
+    def _find(self, key: Id | None, id: Id | Position) -> list[int]:
+        """The positions of the items in the window that an id names."""
+        if not isinstance(id, Position):
+            return list(map(int, self.history.find(key, [id])))
+        if id.at not in range(*self.history.span(key)[:2]):
+            raise KeyError(f"no item in the window has the position {id.at}")
+        return [id.at]
 
     def _start(self, settled: Model) -> None:
         settings = self.settings.with_model(settled)

@@ -3,8 +3,8 @@
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +24,9 @@ PATIENCE = 30
 
 LISTED = "(SELECT value FROM json_each(?))"
 """Follows IN, for a parameter that `to_json` made of a list."""
+
+Settled = Callable[[], AbstractContextManager[sqlite3.Connection]]
+"""Gives the writer's connection, once it has finished any commit."""
 
 _pack = msgspec.msgpack.Encoder().encode
 

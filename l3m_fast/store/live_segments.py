@@ -12,7 +12,7 @@ from functools import partial
 from l3m_fast.history.history import History
 from l3m_fast.history.storing import Segment, Span
 from l3m_fast.store import changes
-from l3m_fast.store.database import Stream, checksum, damaged, sealed, stored_streams
+from l3m_fast.store.database import Settled, Stream, checksum, damaged, sealed, stored_streams
 
 MOST_KEYS, _IDLE_ITEMS = 1 << 14, 1 << 18
 """A key leaves memory once this many other keys, or this many items, have come after it."""
@@ -78,8 +78,8 @@ def save_whole(db: sqlite3.Connection, history: History, stream: Stream) -> None
 class Residents:
     """The streams that are in a history's memory, from the longest idle on."""
 
-    def __init__(self, db: sqlite3.Connection, path: str) -> None:
-        self._db, self._path = db, path
+    def __init__(self, settled: Settled, db: sqlite3.Connection, path: str) -> None:
+        self._settled, self._db, self._path = settled, db, path
         self._streams: OrderedDict[str | None, tuple[Stream, int]] = OrderedDict()
         self._items = self._next_id = 0
 
@@ -109,10 +109,12 @@ class Residents:
         """A key's stream, which is then in memory. A new key's has no items."""
         if key in self._streams:
             stream = self._streams.pop(key)[0]
-        elif found := stored_streams(self._db, self._path, "key IS ?", key):
-            load(self._db, self._path, history, stream := found[0])
         else:
-            stream, self._next_id = Stream(self._next_id, key), self._next_id + 1
+            with self._settled() as db:
+                if found := stored_streams(db, self._path, "key IS ?", key):
+                    load(db, self._path, history, stream := found[0])
+                else:
+                    stream, self._next_id = Stream(self._next_id, key), self._next_id + 1
         self._streams[key] = stream, self._items
         return stream
 

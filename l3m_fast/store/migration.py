@@ -6,6 +6,7 @@ Nothing is scored or embedded again. A kill at any moment leaves one format or t
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import msgspec
@@ -59,8 +60,8 @@ def migrate(db: sqlite3.Connection, path: str) -> None:
             history.keep_for_state()
             stored = _copy_pages(db, path, history, model)
             _copy_streams(db, path, history, totals.items)
-            indexed = Lookup(db, path, totals).write(totals)
-            totals = totals._replace(pruned=totals.items - stored, indexed=indexed)
+            totals = totals._replace(pruned=totals.items - stored)
+            totals = Lookup(lambda: nullcontext(db), db, path, totals).write(totals)
         database.save_totals(db, totals)
         for table in _TABLES:
             db.execute(f"DROP TABLE old_{table}")

@@ -42,7 +42,10 @@ PLACE = np.dtype(
         ("identity", "<i8"),  # a hash of its id and content; 0 if not known
     ]
 )
-Places = NDArray[np.void]
+LOCATED = np.dtype([*PLACE.descr, ("page", "<i8")])
+"""A place with the id of its page."""
+
+Places = Located = NDArray[np.void]
 
 _encode = msgspec.json.Encoder().encode
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
@@ -183,10 +186,10 @@ def load(db: sqlite3.Connection, path: str, id: int) -> Page:
 
 def scan(
     db: sqlite3.Connection, path: str, where: str = "1", *parameters: Any, after: int = 0
-) -> Iterator[tuple[NDArray[np.int64], Places]]:
-    """The places of the pages that meet a condition, a few pages at a time, in order.
+) -> Iterator[Located]:
+    """The places of the pages that meet a condition, in order, a few whole pages at a time.
 
-    Each place comes with its page's id. The caller may change those pages before it goes on.
+    The caller may change those pages before it goes on.
     """
     query = f"SELECT id, places_crc, places FROM pages WHERE id > ? AND {where} ORDER BY id LIMIT ?"
     while found := db.execute(query, (after, *parameters, PAGE)).fetchall():
@@ -194,27 +197,31 @@ def scan(
             verify(path, crc, places)
         ids, _, parts = zip(*found, strict=True)
         counts = [len(part) // PLACE.itemsize for part in parts]
-        yield np.repeat(ids, counts), np.frombuffer(b"".join(parts), PLACE)
-        if len(found) < PAGE:
-            return
-        after = ids[-1]
+        located = np.empty(sum(counts), LOCATED)
+        as_bytes = located.view(np.uint8).reshape(-1, LOCATED.itemsize)[:, : PLACE.itemsize]
+        as_bytes[:] = np.frombuffer(b"".join(parts), np.uint8).reshape(as_bytes.shape)
+        located["page"], after = np.repeat(ids, counts), ids[-1]
+        yield located
 
 
-def scan_these(
-    db: sqlite3.Connection, path: str, ids: NDArray[np.int64]
-) -> Iterator[tuple[NDArray[np.int64], Places]]:
+def scan_these(db: sqlite3.Connection, path: str, ids: NDArray[np.int64]) -> Iterator[Located]:
     """`scan` over the pages with these ids."""
-    listed = np.unique(ids).tolist()
+    listed = sorted(set(ids.tolist()))
     for start in range(0, len(listed), PAGE):
         yield from scan(db, path, f"id IN {LISTED}", to_json(listed[start : start + PAGE]))
 
 
-def rows_at(
-    db: sqlite3.Connection, path: str, ids: NDArray[np.int64], places: Places
-) -> Iterator[Row]:
-    """The row of each place, given its page's id. A run of places in one page reads it once."""
+def parts_with(places: Located, marked: NDArray[np.bool_]) -> Iterator[tuple[int, slice]]:
+    """Each page of a scan that has a marked place, with the slice that its places fill."""
+    ids = np.ascontiguousarray(places["page"])
+    for id in sorted(set(ids[marked].tolist())):
+        yield id, slice(*ids.searchsorted([id, id + 1]))
+
+
+def rows_at(db: sqlite3.Connection, path: str, places: Located) -> Iterator[Row]:
+    """The row of each place. A run of places in one page reads it once."""
     page = None
-    for id, slot in zip(ids.tolist(), places["row"].tolist(), strict=True):
+    for id, slot in places[["page", "row"]].tolist():
         if page is None or page.id != id:
             page = load(db, path, id)
         yield page.slot(slot)

@@ -11,8 +11,7 @@ from l3m_fast.records import Id
 from l3m_fast.store import pages
 from l3m_fast.store.changes import AUTO, EDIT, Ints
 from l3m_fast.store.database import LISTED, stored_streams, to_json
-from l3m_fast.store.lookup import Lookup
-from l3m_fast.store.pages import ERROR, NO_LINK, REPEAT, SEE_ROW, Page, Places
+from l3m_fast.store.pages import ERROR, NO_LINK, REPEAT, SEE_ROW, Located, Page
 from l3m_fast.store.query.indexing import pages_changed
 from l3m_fast.store.writer import Store
 
@@ -39,8 +38,8 @@ class Pruner:
             kept = np.zeros(max(streams, default=0) + 2, np.int64)
             kept[list(streams)] = [stream.kept for stream in streams.values()]
             sweep = _Sweep(store, kept)
-            for page_ids, places in pages.scan(db, store.path, where):
-                sweep.prune(page_ids, places)
+            for places in pages.scan(db, store.path, where):
+                sweep.prune(places)
             for id, addresses in sweep.addresses.items():
                 key = store.residents.fetch(history, streams[id].key).key
                 store.residents.repack(history, key, history.forget(key, [], addresses).tolist())
@@ -63,13 +62,12 @@ class _Sweep:
         self._pruned = 0
         self._amended = set(store.db.execute("SELECT stream, position FROM amended"))
 
-    def prune(self, page_ids: Ints, places: Places) -> None:
+    def prune(self, places: Located) -> None:
         kept = self._kept.take(places["stream"], mode="clip")
         errors = places["kind"] == ERROR
         dead = (places["position"] < kept) & ~errors
-        dead |= errors & ~np.isin(
-            page_ids, page_ids[~dead & ~errors]
-        )  # with their page's last item
+        if errors.any():  # they go with their page's last item
+            dead |= errors & ~np.isin(places["page"], places["page"][~dead & ~errors])
         orphans = ~dead & (places["link"] >= 0) & (places["link"] < kept)
         items = places[dead & ~errors & (places["kind"] != REPEAT)]
         self._pruned += len(items)
@@ -80,8 +78,7 @@ class _Sweep:
             self._store.db.executemany(
                 "DELETE FROM amended WHERE (stream, position) = (?, ?)", gone
             )
-        for id in np.unique(page_ids[dead | orphans]).tolist():
-            own = slice(*page_ids.searchsorted([id, id + 1]))
+        for id, own in pages.parts_with(places, dead | orphans):
             self.changed.append(id)
             if dead[own].all():
                 self._deleted.append(id)
@@ -114,4 +111,5 @@ class _Sweep:
         db.execute("DELETE FROM lookup")
         pruned = store.totals.pruned + self._pruned
         store.totals = store.totals._replace(pruned=pruned, indexed=0, unclean=1)
-        store.lookup, store.erased = Lookup(db, store.path, store.totals), True
+        store.erased = True
+        store.open_lookup()

@@ -14,6 +14,7 @@ from l3m_fast.records import Batch
 from l3m_fast.results import Assignments
 from l3m_fast.store import changes, pages
 from l3m_fast.store.changes import Ints
+from l3m_fast.store.database import reporting
 from l3m_fast.store.pages import ITEM, Row
 from l3m_fast.store.writer import Store
 
@@ -68,11 +69,10 @@ class Recall:
         rows = np.flatnonzero((kept > 0) & (names != 0))
         if not len(rows):
             return {}
-        with self._store.settled():
-            page_ids, places = self._store.lookup.items(
-                self.streams[rows], names[rows], identities[rows]
-            )
-        page_ids, places = page_ids[items := places["kind"] == ITEM], places[items]
+        with reporting(self._store.path):
+            places = self._store.lookup.items(self.streams[rows], names[rows], identities[rows])
+        if not len(places := places[places["kind"] == ITEM]):
+            return {}
         by_name = {key: at for at, key in enumerate(places[["stream", "name"]].tolist())}
         by_identity = {key: at for at, key in enumerate(places[["stream", "identity"]].tolist())}
         positions, chosen = places["position"].tolist(), {}
@@ -83,7 +83,7 @@ class Recall:
             if at >= 0 and positions[at] < kept[row]:
                 chosen[row] = at, same >= 0
         needed = sorted({at for at, _ in chosen.values()})
-        held = dict(zip(needed, self._read(page_ids[needed], places[needed]), strict=True))
+        held = dict(zip(needed, self._read(places[needed]), strict=True))
         found: dict[int, tuple[Held | None, Held | None]] = {}
         for row, (at, is_same) in chosen.items():
             if identities[row] and not places["identity"][at]:
@@ -99,9 +99,9 @@ class Recall:
         given = [*texts, time if time == time else None]
         return any(given) and given == [stored.title, stored.text, stored.time]
 
-    def _read(self, page_ids: Ints, places: pages.Places) -> list[Held]:
+    def _read(self, places: pages.Located) -> list[Held]:
         with self._store.settled() as db:
-            rows = pages.rows_at(db, self._store.path, page_ids, places)
+            rows = pages.rows_at(db, self._store.path, places)
             return list(zip(rows, changes.stories_at(db, places).tolist(), strict=True))
 
 

@@ -56,7 +56,7 @@ def record_block(
         store.residents.append(packed()[1])
         _log_changes(store, answers, places, first_page + slots // PAGE)
         if not store.prune:  # pruning would only throw the index away again
-            store.totals = store.totals._replace(indexed=store.lookup.write_if_due(store.totals))
+            store.totals = store.lookup.write_if_due(store.totals)
 
 
 def record_refusals(store: Store, answers: Assignments, source: Source) -> None:
@@ -147,6 +147,7 @@ def _add_pages(store: Store, made: list[Page], source: Source | None, answers: A
         for at, page in enumerate(made):
             page.cursor, page.record = cursor.id, record + at * PAGE
     pages.save(store.db, made)
+    store.lookup.add(made)
 
 
 def _log_changes(store: Store, answers: Assignments, places: Places, page_ids: Ints) -> None:
@@ -168,6 +169,6 @@ def _log_changes(store: Store, answers: Assignments, places: Places, page_ids: I
     changes.log(store.db, log)
     if len(edits):
         replaced = {(change.stream, change.position) for change in log if change.kind == EDIT}
-        versions = store.lookup.items(places["stream"][edits], places["name"][edits])[1]
+        versions = store.lookup.items(places["stream"][edits], places["name"][edits])
         where = [version in replaced for version in versions[["stream", "position"]].tolist()]
         changes.amend(store.db, versions[np.array(where, bool)], None)

@@ -19,10 +19,10 @@ def live_rows(db: sqlite3.Connection, path: str, streams: list[Stream]) -> dict[
     rows = {stream.id: [_MISSING] * (stream.stop - stream.kept) for stream in streams}
     kept = np.zeros(max(rows, default=0) + 1, np.int64)
     kept[list(rows)] = [stream.kept for stream in streams]
-    for page_ids, places in pages.scan(db, path):
+    for places in pages.scan(db, path):
         offsets = places["position"] - kept.take(places["stream"], mode="clip")
         live = (places["kind"] == ITEM) & (offsets >= 0)
-        found = pages.rows_at(db, path, page_ids[live], places[live])
+        found = pages.rows_at(db, path, places[live])
         for stream, offset, row in zip(places["stream"][live], offsets[live], found, strict=True):
             rows[stream][offset] = row
     return rows

@@ -10,7 +10,7 @@ from l3m_fast.model import Model
 from l3m_fast.model.settings import Settings
 from l3m_fast.model.window import Window
 from l3m_fast.records import Batch, Id
-from l3m_fast.results import Assignments, canonical
+from l3m_fast.results import Assignments, Position, canonical
 from l3m_fast.store import pages
 from l3m_fast.store.corrections import Corrections
 from l3m_fast.store.pruning import Pruner
@@ -79,11 +79,11 @@ class StoredStages(Stages):
         with self.store.transaction():
             return Corrections(self.store, self.history, key).merge(stories)
 
-    def move(self, key: Id | None, ids: Sequence[Id], to: int | None) -> int:
+    def move(self, key: Id | None, ids: Sequence[Id | Position], to: int | None) -> int:
         with self.store.transaction():
             return Corrections(self.store, self.history, key).move(ids, to)
 
-    def forget(self, key: Id | None, ids: Sequence[Id]) -> None:
+    def forget(self, key: Id | None, ids: Sequence[Id | Position]) -> None:
         with self.store.transaction():
             Corrections(self.store, self.history, key).forget(ids)
 
@@ -108,8 +108,7 @@ class StoredStages(Stages):
         """Bring the batch's keys into memory, and look for its ids among the older items."""
         keys, fetch = batch.keys or [None], self.store.residents.fetch
         ranks = {key: rank for rank, key in enumerate(dict.fromkeys(keys))}
-        with self.store.settled():
-            streams = [fetch(self.history, canonical(key)) for key in ranks]
+        streams = [fetch(self.history, canonical(key)) for key in ranks]
         rows = np.broadcast_to(np.fromiter(map(ranks.__getitem__, keys), np.int64), batch.size)
         ids, kept = np.array([(stream.id, stream.kept) for stream in streams]).T
         recall = Recall(self.store, self.history, batch, ids[rows])

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -55,10 +56,9 @@ class Store:
         if not path or os.path.isdir(path):
             raise StateError(f"the state must be a file, not {path!r}")
         with ExitStack() as stack, reporting(path):
-            self._connections = []
-            if path != MEMORY:
-                stack.callback((lock := WriterLock(path)).release)
-                self._connections.append(lock.db)
+            self._lock = None if path == MEMORY else WriterLock(path)
+            if self._lock is not None:
+                stack.callback(self._lock.release)
             self._created = path != MEMORY and not os.path.lexists(path)
             self.db = database.connect(path, create=True)
             stack.callback(self.db.close)
@@ -68,9 +68,13 @@ class Store:
                 for items, *_ in unsealed(path, self.db.execute("SELECT * FROM totals")):
                     self.totals = Totals(items)  # every format begins its totals so
             self.db.executescript(_FOR_SPEED)
+            self._spare = self.db if path == MEMORY else database.connect(path, create=False)
+            stack.callback(self._spare.close)
             self.helper = ThreadPoolExecutor(1, "l3m-state")
             stack.callback(self.helper.shutdown)
-            self.residents = Residents(self.db, path)
+            # Through a proxy, so that a store that is dropped lets go of its file at once.
+            self._settled = partial(Store.settled, weakref.proxy(self))
+            self.residents = Residents(self._settled, self.db, path)
             self._release = weakref.finalize(self, stack.pop_all().close)
 
     @contextmanager
@@ -106,7 +110,7 @@ class Store:
             self.totals = database.stored_totals(self.db, self.path)
             (last,) = self.db.execute("SELECT max(id) FROM settings").fetchone()
             self.settings_id: int = last or 1
-            self.lookup = Lookup(self.db, self.path, self.totals)
+            self.open_lookup()
             self.upkeep = Upkeep(self.db, self.path, self.totals.items)
             if history is not None:
                 self.residents.open(history, self.totals.items)
@@ -115,6 +119,10 @@ class Store:
                 database.run_script(self.db, "DELETE FROM cursors;\nDELETE FROM pages;")
             self.keep(settings)
         self.commit()
+
+    def open_lookup(self) -> None:
+        """Start on the table `lookup` as it is now."""
+        self.lookup = Lookup(self._settled, self._spare, self.path, self.totals)
 
     def keep(self, settings: Settings) -> None:
         """Store the settings in force, if they have gained a model, a width or a digest."""
@@ -192,7 +200,8 @@ class Store:
         Even closing one could roll back the parent's transaction, or delete its lock.
         """
         self._release.detach()
-        for db in (self.db, *self._connections):
+        self._commit = None
+        for db in (self.db, self._spare, self._lock and self._lock.db):
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(db))
 
     @contextmanager

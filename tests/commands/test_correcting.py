@@ -36,7 +36,7 @@ def run(command, *arguments, state=str(STATE)):
 def test_each_command_changes_the_state_and_prints_the_story():
     assert run("merge", "--key", "1", "0", "1").stdout == "1\n"
     assert run("move", "--key", "1", "11").stdout == "3\n"
-    assert run("move", "--key", "1", "--to", "0", "13").stdout == "1\n"
+    assert run("move", "--key", "1", "--to", "0", "--positions", "3").stdout == "1\n"
     assert run("forget", "--key", "1", "12").exit_code == 0
     assert run("reconfigure", "--threshold", "0.9", "--window", "99").exit_code == 0
     assert stories() == {10: 1, 11: 3, 13: 1}

@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from l3m_fast import Clusterer, StateError, StateReader
+from l3m_fast import Clusterer, Position, StateError, StateReader
 from l3m_fast.records import Chunk, chunks
 from l3m_fast.store import outbox
 from tests.store.states import STATE, raw_bytes, sql, stories
@@ -46,8 +46,9 @@ def test_the_larger_story_survives_a_merge_and_gets_later_items(feed):
 
 def test_later_items_follow_a_moved_one(feed):
     assert feed.move(["c"]) == 3
+    assert feed.move(Position(3)) == 4
     assert feed.move("d", to=np.int64(0)) == 0
-    assert feed.add_many(["strike ends", "ferry sinks", "cup final"]).cluster.tolist() == [3, 0, 4]
+    assert feed.add_many(["strike ends", "ferry sinks", "cup final"]).cluster.tolist() == [3, 0, 5]
 
 
 def test_a_forgotten_item_attracts_nothing_and_its_cluster_id_is_not_used_again(feed):
@@ -64,6 +65,7 @@ def test_a_forgotten_item_attracts_nothing_and_its_cluster_id_is_not_used_again(
         (KeyError, lambda feed: feed.merge(0, 1, key="x")),
         (KeyError, lambda feed: feed.move(["a", "z"])),
         (KeyError, lambda feed: feed.move(["a"], to=9)),
+        (KeyError, lambda feed: feed.move([Position(4)])),
         (KeyError, lambda feed: feed.forget(["a", "z"])),
         (ValueError, lambda feed: feed.merge(0, "1")),
         (ValueError, lambda feed: feed.move([])),
@@ -106,8 +108,23 @@ def test_a_real_id_is_never_taken_for_a_position():
         with pytest.raises(KeyError, match="has been forgotten"):
             feed.forget([1])
         assert sql("SELECT position FROM items") == [(0,), (1,), (2,), (3,)]
-        feed.forget(["#1", 3])
+        feed.forget([Position(1), 3])
     assert sql("SELECT position, link FROM items") == [(0, None), (2, None)]
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+def test_a_position_names_one_of_the_items_that_share_an_id_with_its_versions(indexed):
+    days = [("qzx strike called for monday", 0), ("qzx strike called for tuesday", 0), ("cup", 9)]
+    with Clusterer(threshold=0.3, state=STATE) as feed:
+        answers = feed.add_many({"id": 5, "text": t, "time": 1.7e9 + 86400 * d} for t, d in days)
+        assert answers.edit.tolist() == [False, True, False]
+        assert not indexed or feed.stored.totals().items == 2
+        with pytest.raises(KeyError, match="position 0"):
+            feed.move(Position(0))
+        assert feed.move(Position(1)) == 2
+        assert sql("SELECT position, story FROM items ORDER BY 1") == [(1, 2), (2, 1)]
+        feed.forget([Position(1)])
+        assert (stories(), b"qzx" in raw_bytes()) == ({5: 1}, False)
 
 
 @pytest.mark.parametrize("window", [None, 50])

@@ -51,10 +51,10 @@ def item_at(db: sqlite3.Connection, path: str, stream: int, position: int | None
     replaced = "SELECT 1 FROM amended WHERE stream = ? AND position = ?"
     if db.execute(replaced, (stream, position)).fetchall():
         between = (before or 0) // PAGE, (after or 1 << 62) // PAGE
-        for ids, places in pages.scan(db, path, "id BETWEEN ? AND ?", *between):
+        for places in pages.scan(db, path, "id BETWEEN ? AND ?", *between):
             at = (places["position"] == position) & (places["stream"] == stream)
             at &= places["kind"] == ITEM
-            for row in pages.rows_at(db, path, ids[at], places[at]):
+            for row in pages.rows_at(db, path, places[at]):
                 story = stories_of(db, stream, places["position"][at], places["cluster"][at])
                 return _item(row, int(story[0]))
     return None

@@ -55,6 +55,15 @@ def pages_changed(db: sqlite3.Connection, path: str, page_ids: Iterable[int]) ->
         Indexer(db, path).reread(indexed)
 
 
+def first_page_for(db: sqlite3.Connection, stream: int, position: int) -> int:
+    """The page of the item at a position if it has an entry, and else the first that has none."""
+    query = (
+        f"SELECT coalesce((SELECT number / {PAGE} FROM entries WHERE stream = ? AND position = ?), "
+        "page + 1) FROM progress"
+    )
+    return int(db.execute(query, (stream, position)).fetchall()[0][0])
+
+
 def sql_value(id: Any) -> Any:
     """An id or key as SQLite can hold it: a number of over 64 bits becomes text."""
     return str(id) if type(id) is int and not -(1 << 63) <= id < 1 << 63 else id
