@@ -111,4 +111,4 @@ class Connection:
         if error.code() != error._ALL_BROKERS_DOWN:
             self._cause = error.str()
         else:
-            self.warn(f"{self._cause or error.str()}; trying again")
+            self.warn(f"{self._cause or 'no broker can be reached'}; trying again")

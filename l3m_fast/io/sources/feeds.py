@@ -71,8 +71,12 @@ class FeedParser:
             data, charset = data.decode(self.encoding, "replace").encode(), "utf-8"
         if not re.match(rb"(\xef\xbb\xbf)?\s*\{", data):
             return self._from_xml(self._as_utf8(data, charset), address)
+        text = data.decode("utf-8", "replace")
+        self.guessed_encoding = text.encode() != data
+        if self.guessed_encoding:
+            self._warn("encoding", "bytes that are not UTF-8 are replaced; see --encoding")
         try:
-            document = json.loads(data)
+            document = json.loads(text.removeprefix("\ufeff"))
         except (ValueError, RecursionError) as error:
             raise Damaged(f"not a JSON Feed: {error}") from None
         if not is_json_feed(document):

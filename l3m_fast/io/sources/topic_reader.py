@@ -7,7 +7,7 @@ each partition begins and ends and reads on from the stored offsets.
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -40,8 +40,9 @@ class _Partition:
     fetched: int
     """The offset past all that the client has handed over."""
     end: int
-    """Its end when the reading began."""
+    """Its end when the reading began or, under --follow, as last heard."""
     behind: bool
+    """There is more to fetch, which the other partitions' messages must wait for."""
     committed: int | None = None
     paused: bool = False
 
@@ -60,6 +61,7 @@ class TopicReader:
         self._grouped = "group.id" in given
         self._commits = self._grouped or bool(options.state)
         self._from_end = given.get("auto.offset.reset") in ("latest", "largest", "end")
+        # Which call assigns partitions depends on the group's protocol.
         self._incremental = (
             not self._grouped
             or "cooperative" in given.get("partition.assignment.strategy", "")
@@ -87,10 +89,7 @@ class TopicReader:
         messages = self._backlog.take(CHUNK_ROWS, self._behind())
         for number, partition in self._partitions.items():
             self._next[number] = self._backlog.first_offset(number, partition.fetched)
-        marks = {str(number): at for number, at in self._next.items()} | {_TOPIC_ID: self._topic_id}
-        names = marks.keys() | self._marks.keys()
-        if moved := {n: marks.get(n) for n in names if marks.get(n) != self._marks.get(n)}:
-            self._marks = marks
+        if moved := self._changed_marks():
             yield Delivery(self._chunk(messages), lambda bad: {self._source: moved})
         if messages:
             self._heard = time.monotonic()
@@ -131,6 +130,14 @@ class TopicReader:
     def _place(self, partition: int, *offset: int) -> Any:
         return self._kafka.library.TopicPartition(self._topic.name, partition, *offset)
 
+    def _changed_marks(self) -> dict[str, Any]:
+        """The marks that differ from those last handed over. None deletes one."""
+        old = self._marks
+        new = self._marks = {str(n): at for n, at in self._next.items()} | {
+            _TOPIC_ID: self._topic_id
+        }
+        return {name: new.get(name) for name in new | old if new.get(name) != old.get(name)}
+
     def _behind(self) -> set[int]:
         if self._restart_due:
             return set()
@@ -147,7 +154,7 @@ class TopicReader:
             for number in filter(self._backlog.is_short, self._behind()):
                 self._partitions[number].behind = False
 
-    def _try(self, step: Any, *arguments: Any) -> None:
+    def _try(self, step: Callable[..., None], *arguments: Any) -> None:
         """Run a step. If the brokers fail it, warn and restart."""
         try:
             with self._kafka.reporting():
@@ -161,7 +168,7 @@ class TopicReader:
     def _restart(self) -> None:
         with self._kafka.reporting():
             self._on_revoke(None, list(map(self._place, self._partitions)))
-            self._client.unsubscribe() if self._grouped else self._client.unassign()
+            (self._client.unsubscribe if self._grouped else self._client.unassign)()
             self._layout = _, topic_id, numbers = self._admin.describe(self._options.timeout)
             self._kafka.describe(self._options.timeout)  # tells the consumer of new partitions
             if topic_id and self._topic_id not in (None, topic_id):
@@ -223,6 +230,7 @@ class TopicReader:
         ready = self._backlog and not any(map(self._backlog.is_short, self._behind()))
         first = self._client.poll(0 if ready else patience)
         events = [] if first is None else [first, *self._client.consume(CHUNK_ROWS - 1, 0)]
+        # Messages of a topic that was made anew must not be admitted at the old one's offsets.
         if self._options.follow and time.monotonic() - self._looked > _LOOK_EVERY * (not events):
             self._look_at_topic()
         for _ in range(_BATCHES_AT_ONCE):
@@ -242,7 +250,8 @@ class TopicReader:
         self._looked = time.monotonic()
 
     def _admit(self, events: list[Any]) -> None:
-        messages, moved, ended = [], set(), set()
+        """Add the messages to the backlog, and note how far each partition has got."""
+        messages, at_end = [], {}
         for event in events:
             number, error = event.partition(), event.error()
             if error is not None and error.code() != error._PARTITION_EOF:
@@ -253,16 +262,15 @@ class TopicReader:
                 if error is None and stop > partition.fetched and event.value() is not None:
                     messages.append(event)
                 partition.fetched = max(partition.fetched, stop)
-                moved.add(number)
-                ended.discard(number) if error is None else ended.add(number)
-        if moved & self._behind():
+                at_end[number] = error is not None
+        if at_end.keys() & self._behind():
             self._heard = time.monotonic()
-        for number in moved:
+        for number, ended in at_end.items():
             partition = self._partitions[number]
             if self._options.follow:
                 place = self._place(number)
                 partition.end = self._client.get_watermark_offsets(place, cached=True)[1]
-            partition.behind = number not in ended and partition.fetched < partition.end
+            partition.behind = not ended and partition.fetched < partition.end
         if messages:
             self._backlog.add(self._records.read(messages))
 
@@ -275,7 +283,7 @@ class TopicReader:
                 partition.paused = pause
 
     def _fault(self, error: Any) -> None:
-        """The client itself tries again after any fault but these."""
+        """Raise a refusal, and restart after a lost position. The client retries other faults."""
         if error.code() == error._AUTO_OFFSET_RESET:
             self._restart_due = True
         elif self._drops_own_group(error):

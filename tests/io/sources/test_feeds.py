@@ -134,6 +134,11 @@ def test_a_bad_byte_leaves_the_other_entries_as_they_are():
     assert FeedParser("test", "utf-8").parse(data).rows[1]["title"].endswith("brand \ufffd")
 
 
+def test_a_bad_byte_in_a_json_feed_costs_one_character(caplog):
+    older, newer = parse_feed(JSON_FEED.encode().replace(b"A & B", b"A \xff B")).rows
+    assert (older["title"], newer["title"]) == ("A \ufffd B", "Né") and "UTF-8" in caplog.text
+
+
 def test_angle_brackets_that_are_not_html_are_kept(run):
     code, alert = run(CASES / "feed-less-than.rss", "--carry").answers
     assert alert["text"] == "Response time is back to x<y after the rollback of the cache layer"
