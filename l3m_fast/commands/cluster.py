@@ -88,8 +88,9 @@ def cluster(
 ) -> None:
     """Assign each item of INPUT to a cluster, in one pass.
 
-    INPUT is JSON Lines, JSON, CSV, TSV, Parquet, .npy, plain lines or an RSS, Atom or JSON feed,
-    gzipped or not. Several are read in order. No INPUT, or -, is standard input.
+    INPUT is JSON Lines, JSON, CSV, TSV, .xlsx, Parquet, .npy, an mbox, a chat export, a log, plain
+    lines or a feed, gzipped or not; or a folder or zip of such files. Several are read in order.
+    No INPUT, or -, is standard input.
 
     INPUT may also be a feed's http(s) address or kafka://HOST:PORT/TOPIC. These are read after any
     files, up to their present end or with --follow; with --state, only what is new is answered.

@@ -50,7 +50,7 @@ file_options = together(
     click.option(
         "--format",
         type=click.Choice(list(FORMATS), case_sensitive=False),
-        help="The input's format.  [default: by its name, else jsonl]",
+        help="The input's format.  [default: by its name or its first lines]",
     ),
     click.option(
         "--encoding", metavar="NAME", callback=_encoding, help="Text encoding.  [default: utf-8]"

@@ -120,7 +120,7 @@ def _rows_at_a_time(parquet: Any, content: Any, metadata: Any, at: int) -> int:
             largest += per_row * width
     if usual > MAX_RECORD:
         raise Damaged(TOO_LONG)
-    return int(max(1, min(LONG_CHUNK_ROWS, _CHUNK_BYTES / usual, 4 * _CHUNK_BYTES / largest)))
+    return int(max(1, min(LONG_CHUNK_ROWS, _CHUNK_BYTES / usual, 2 * _CHUNK_BYTES / largest)))
 
 
 def _longest_entry(parquet: Any, content: Any, metadata: Any, at: int, path: str) -> int:

@@ -100,6 +100,8 @@ def checked_zip(file: str | IO[bytes]) -> zipfile.ZipFile:
     except (zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
         raise Damaged(f"not a whole zip file: {error}") from None
     files = archive.infolist()
+    if any(info.header_offset < 0 or info.flag_bits & 0x60 for info in files):
+        raise Damaged("not a whole zip file: its list of files is damaged")
     if any(info.flag_bits & 1 for info in files):
         raise Damaged("it has a password; unpack it first")
     # Python unpacks a block of bzip2 or LZMA whole, whatever its size.
