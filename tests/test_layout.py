@@ -64,6 +64,8 @@ def test_no_modules_import_each_other_in_a_circle():
     assert len(list(graphlib.TopologicalSorter(IMPORTS).static_order())) >= len(IMPORTS)
 
 
-def test_only_history_touches_the_engine():
-    users = {part_of(module) for module, other in PAIRS if other.startswith("l3m_fast.engine")}
+def test_only_history_touches_the_engines_core():
+    """An encoder's kernels stand apart from the rest, and hold nothing of a stream."""
+    engine = [pair for pair in PAIRS if pair[1].startswith("l3m_fast.engine")]
+    users = {part_of(module) for module, other in engine if ".engine.encoder" not in other}
     assert users == {"engine", "history"}

@@ -126,15 +126,28 @@ class StorableStreams(Streams):
         """Take over a stream from another model's history, with every id, answer and story.
 
         `batch` has a row for each position in the old `span`, read for this model. If it has no
-        vectors, the old ones are used.
+        vectors, the old ones are used. With no batch the items stay as they were encoded, and
+        ValueError is raised unless both models have the same signals.
         """
-        if batch is None:
-            raise ValueError("only a clusterer with a state keeps the texts for a new model")
-        old._check_rows(key, batch)
-        was, plan, stream = old._stream(key), self.core.plan, self._open(key)
-        vectors, start = batch.vectors, was.kept - was.base
+        was, (kept, stop, *_) = old._stream(key), old.span(key)
+        stories = was.clusters.view()["id"][was.slots.view()[kept - was.base :]]
+        if batch is not None:
+            old._check_rows(key, batch)
+            self._encode_again(was, key, batch)
+            self._regroup(key, stories)
+        elif self._settings[0].untrained().signals == old._settings[0].untrained().signals:
+            self.load(key, [old.repack(key, kept, stop)], lambda *_: stories)
+        else:
+            raise ValueError(
+                "the new model reads the items in another way, and only a clusterer with a state "
+                "keeps their texts"
+            )
+        inherit.finish_inheriting(self.core, self._stream(key), was)
+
+    def _encode_again(self, was: Stream, key: Id | None, batch: Batch) -> None:
+        plan, stream, vectors = self.core.plan, self._open(key), batch.vectors
         if vectors is None and plan.vectors and len(was.dense.rows):
-            vectors = was.dense.rows.view().reshape(len(was.items), -1)[start:]
+            vectors = was.dense.rows.view().reshape(len(was.items), -1)[was.kept - was.base :]
         inherit.begin_inheriting(self.core, stream, was.kept)
         needs_times, plan.needs_times = plan.needs_times, False
         keys = None if key is None else [key] * batch.size
@@ -142,7 +155,6 @@ class StorableStreams(Streams):
         self.take(replace(batch, ids=None, parents=None, keys=keys, vectors=vectors, errors={}))
         plan.needs_times = needs_times
         inherit.inherit(self.core, stream, was)
-        self._regroup(key, was.clusters.view()["id"][was.slots.view()[start:]])
 
     def _check_rows(self, key: Id | None, batch: Batch) -> None:
         kept, stop, *_ = self.span(key)

@@ -213,8 +213,9 @@ def _admit(core: Core, arrival: Arrival, numbers: int, vectors: Vectors) -> None
     if repeated >= 0:
         arrival.state, arrival.item = REPEAT, repeated - stream.base
         return
-    stream.kept = max(stream.kept, serial - plan.window)  # a repeat does not move the window
-    stream.first = max(stream.first, stream.kept)
+    stream.first = max(stream.first, serial - plan.window)
+    if not block.trial:  # a state notes `kept` only with a new item, so nothing else may move it
+        stream.kept = max(stream.kept, serial - plan.window)
     time = float_of(load_word(numbers))
     if time == time and not block.trial:
         tick(plan, stream, time)

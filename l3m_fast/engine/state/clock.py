@@ -102,3 +102,13 @@ def tick(plan: Plan, stream: Stream, time: float) -> None:
         if clock.votes == 1 and clock.settled > -math.inf:
             stream.kept = _oldest_live(plan, stream, stream.kept, clock.settled)
         stream.first = _oldest_live(plan, stream, max(stream.first, stream.kept), clock.now)
+
+
+@kernel
+def fit_window(plan: Plan, stream: Stream) -> None:
+    """Apply the plan's window to items that arrived under another."""
+    stream.kept = max(stream.kept, stream.base + len(stream.items) - plan.window)
+    stream.first = stream.kept
+    if is_running(stream.clock) and plan.duration < math.inf:
+        stream.kept = _oldest_live(plan, stream, stream.kept, stream.clock.settled)
+        stream.first = _oldest_live(plan, stream, stream.kept, stream.clock.now)

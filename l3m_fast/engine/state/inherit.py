@@ -1,4 +1,4 @@
-"""Give items that were encoded afresh, for a new model, the ids and answers that they had."""
+"""Carry a stream over to a new model, with the ids, answers and merges that it had."""
 
 from l3m_fast.engine.runtime.hashing import Ragged, extend_from, note
 from l3m_fast.engine.runtime.jit import entry, kernel
@@ -6,6 +6,7 @@ from l3m_fast.engine.runtime.lowering import release
 from l3m_fast.engine.state.admit import register_again
 from l3m_fast.engine.state.block import Core
 from l3m_fast.engine.state.cells import identity_of, read_cells, sketch_of
+from l3m_fast.engine.state.clock import fit_window
 from l3m_fast.engine.state.corrections import erase
 from l3m_fast.engine.state.stream import FORGOTTEN, Stream
 
@@ -47,11 +48,17 @@ def inherit(core: Core, stream: Stream, old: Stream) -> None:
     _copy_strings(stream.ids, old.ids, start)
     _copy_strings(stream.links, old.links, start)
     stream.born = old.born
+    register_again(core.plan, stream)
+
+
+@entry
+def finish_inheriting(core: Core, stream: Stream, old: Stream) -> None:
+    """Take over the merges and the corrected stories, and apply the new window."""
     for cell in range(0, len(old.pinned.cells), 2):
         note(stream.pinned, old.pinned.cells[cell], 0, 0)
     for cell in range(0, len(old.aliases.cells), 2):
         note(stream.aliases, old.aliases.cells[cell], old.aliases.cells[cell + 1], 0)
-    register_again(core.plan, stream)
+    fit_window(core.plan, stream)
 
 
 @entry
