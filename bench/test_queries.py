@@ -5,8 +5,6 @@ import statistics
 import time
 from contextlib import contextmanager
 
-import pytest
-
 from bench import streams
 from bench.race import Row, timed
 from l3m_fast import Clusterer, StateReader
@@ -71,16 +69,16 @@ def queries(reader, count):
     }
 
 
-@pytest.mark.parametrize("items", [10_000_000])
-def test_queries(report, scaled, tmp_path, items):
-    state, count = tmp_path / "feed.db", scaled(items)
+def test_queries(report, scaled, tmp_path):
+    state, count, loading = tmp_path / "feed.db", scaled(10_000_000), 0.0
     with Clusterer("news", window=50_000, state=state) as feed:
         for start in range(0, count, 100_000):
-            feed.add_many(streams.records(min(100_000, count - start), start))
+            loading += timed(feed.add_many, streams.records(min(100_000, count - start), start))[0]
     with StateReader(state) as reader:
         for what, call in ("stories", reader.totals), ("words", reader.catch_up):
-            rate = count / timed(lambda _, call=call: call(), None)[0]
-            report(Row(f"indexing the {what} of {count:,} items", f"{rate:,.0f}/s", "", None, None))
+            seconds = timed(lambda _, call=call: call(), None)[0]
+            work, against = f"indexing the {what} of {count:,} items", f"loading: {loading:.1f} s"
+            report(Row(work, f"{seconds:.1f} s", against, seconds / loading, None, at_most=True))
     with StateReader(state) as reader, being_written(state, count):
         for name, query in queries(reader, count).items():
             times = []

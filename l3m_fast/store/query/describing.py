@@ -2,12 +2,12 @@
 
 import sqlite3
 from collections import Counter
-from functools import cached_property
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from l3m_fast.history.templates import template
-from l3m_fast.model import Model
 from l3m_fast.store.changes import resolve
 from l3m_fast.store.database import stored_settings
 from l3m_fast.store.query.answers import Cluster, Doubt, Item
@@ -26,6 +26,8 @@ from l3m_fast.store.query.likeness import Likeness
 from l3m_fast.store.query.review import Suspect
 
 _TOP_SOURCES = 3
+_REMEMBERED = 1000
+"""Summaries that are kept, since a page or an alert asks for the same stories again and again."""
 _AUTHORED = 5000
 """The latest members whose authors are counted. Authors are not indexed."""
 _TIMES = (
@@ -43,59 +45,70 @@ _ALIASES = """
     AND NOT EXISTS (SELECT 1 FROM stories WHERE stream = ?1 AND id = cluster) ORDER BY cluster"""
 
 
+class _Summary(NamedTuple):
+    """What a story's sample tells."""
+
+    terms: list[str]
+    example: int | None
+    template: str | None
+    authors: list[tuple[str, int]]
+
+
 class Describer:
     """The caller holds a read transaction for each call."""
 
     def __init__(self, db: sqlite3.Connection, path: str) -> None:
         self._db, self._path = db, path
-        self._rarity: tuple[int, Rarity] | None = None
-        self._models: dict[int, Model] = {}
-
-    @cached_property
-    def explainer(self) -> Explainer:
-        return Explainer(self._db, self._path)
+        self.explainer = Explainer(db, path)
+        self._rarity: Rarity | None = None
+        self._summary = lru_cache(_REMEMBERED)(self._summarise)
+        self._model = lru_cache(1)(lambda id: stored_settings(db, path, id).find_model("news"))
 
     def rarity(self) -> Rarity:
         """Counted again whenever the state has grown by a quarter."""
         [(items,)] = self._db.execute("SELECT items FROM totals")
-        if self._rarity is None or items > 1.25 * self._rarity[0]:
-            self._rarity = items, Rarity(self._db, self._path)
-        return self._rarity[1]
+        if self._rarity is None or items > 1.25 * self._rarity.as_of:
+            self._rarity = Rarity(self._db, self._path, items)
+        return self._rarity
 
-    def _model(self) -> Model:
-        [(id,)] = self._db.execute("SELECT max(id) FROM settings")
-        if id not in self._models:
-            self._models = {id: stored_settings(self._db, self._path).find_model("news")}
-        return self._models[id]
+    def _summarise(self, stream: int, story: int, size: int, *versions: int) -> _Summary:
+        """`versions` are of all else that the summary depends on, for the cache."""
+        numbers = sample(self._db, stream, story, size)
+        if not (members := load_items(self._db, self._path, numbers)):
+            return _Summary([], None, "", [])
+        terms, example = summarise(list(map(Worded.of, members)), self.rarity())
+        shape = template(self._model(versions[0]), list(map(headline_of, members)))
+        number = numbers[members.index(example)]
+        return _Summary(terms, number, shape, _authors(members)[:_TOP_SOURCES])
 
     def cluster(self, ref: int, growth: int | None = None, match: int | None = None) -> Cluster:
         """The story with this ref. `match` is the number of an item."""
         db = self._db
         [(stream, id, size, sources, cursor, last, start, end, key)] = db.execute(_STORY, (ref,))
-        members = load_items(db, self._path, sample(db, stream, id, size))
-        terms, example = self._summary(members) if members else ([], None)
-        shape = template(self._model(), list(map(headline_of, members))) if members else ""
-        names = self._outlets(stream, id, _TOP_SOURCES) if sources else _authors(members)
+        [(settings,)] = db.execute("SELECT max(id) FROM settings")
+        summary = self._summary(stream, id, size, settings, cursor, self.rarity().as_of)
+        example = self._item(summary.example)
+        names = self._outlets(stream, id, _TOP_SOURCES) if sources else summary.authors
         return Cluster(
             id=id,
             key=key,
             size=size,
             start=start,
             end=end,
-            terms=terms,
+            terms=list(summary.terms),
             example=example,
-            headline=shape or (headline_of(example) if example else ""),
+            headline=summary.template or (headline_of(example) if example else ""),
             sources=sources,
-            top_sources=[name for name, _ in names[:_TOP_SOURCES]],
+            top_sources=[name for name, _ in names],
             merged=[alias for (alias,) in db.execute(_ALIASES, (stream, id))],
             cursor=cursor,
             growth=growth,
             last=last,
-            match=None if match is None else load_items(db, self._path, [match])[0],
+            match=self._item(match),
         )
 
-    def _summary(self, members: list[Item]) -> tuple[list[str], Item]:
-        return summarise(list(map(Worded.of, members)), self.rarity())
+    def _item(self, number: int | None) -> Item | None:
+        return None if number is None else load_items(self._db, self._path, [number])[0]
 
     def sources(self, stream: int, story: int) -> list[tuple[str, int]]:
         """A story's sources or, if it has none, its authors; each with its number of items."""
@@ -120,8 +133,10 @@ class Describer:
         members: list[Item] = []
         if anchor is not None:
             *members, link = load_items(self._db, self._path, [*part, anchor])
-            item = members[0] if kind == "join" else self._summary(spread(members, SAMPLE))[1]
-            rival = self._alternative(story.stream, part, item) if kind == "join" else None
+            if kind == "join":
+                item, rival = members[0], self._alternative(story.stream, part, members[0])
+            else:
+                item = summarise(list(map(Worded.of, spread(members, SAMPLE))), self.rarity())[1]
         ids, positions = [m.id for m in members], [m.position for m in members]
         whole, second = self.cluster(story.ref), None if rival is None else self.cluster(rival)
         return Doubt(kind, suspect.gain, doubt, whole, second, item, link, ids, positions)

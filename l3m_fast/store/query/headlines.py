@@ -74,7 +74,9 @@ def sample(db: sqlite3.Connection, stream: int, story: int, size: int) -> list[i
 class Rarity(dict[str, float]):
     """Each word's inverse frequency, among items from all over a state."""
 
-    def __init__(self, db: sqlite3.Connection, path: str) -> None:
+    def __init__(self, db: sqlite3.Connection, path: str, as_of: int) -> None:
+        self.as_of = as_of
+        """The number of items that had ever been stored when the words were counted."""
         [(first, last)] = db.execute(
             "SELECT (SELECT min(number) FROM entries), (SELECT max(number) FROM entries)"
         )

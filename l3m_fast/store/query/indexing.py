@@ -8,7 +8,6 @@ the story that it is in now, so following a merge or a move only has to refile o
 import math
 import sqlite3
 from collections.abc import Iterable, Iterator
-from itertools import takewhile
 from pathlib import Path
 from string import Template
 from typing import Any, cast
@@ -26,7 +25,6 @@ _CURSOR_BITS = 24
 """A cursor is a page's id, and then a row of it, or a count of the changes that came after it."""
 _BYTES = 8_000_000
 """Of pages in one step, which bounds its memory."""
-_CHANGES = 10_000
 _LISTED = f"number IN {LISTED}"
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 # An item that was replaced or forgotten has a null story, and so is left out. Any other form of
@@ -88,23 +86,19 @@ class Indexer:
     def step(self, items: int) -> None:
         """Follow the log for about that many more items, with the changes among them."""
         [(page, change)] = self._db.execute("SELECT page, change FROM progress")
-        changes = stored_changes(
-            self._db, self._path, "id > ? ORDER BY id LIMIT ?", change, _CHANGES
-        )
-        last = changes[-1].page if len(changes) == _CHANGES else 1 << 62
         read: list[pages.Page] = []
-        size = 0
+        size, before = 0, 1 << 62
         for (id,) in self._db.execute(
-            "SELECT id FROM pages WHERE id > ? AND id <= ? ORDER BY id LIMIT ?", (page, last, items)
+            "SELECT id FROM pages WHERE id > ? ORDER BY id LIMIT ?", (page, items + 1)
         ).fetchall():
             if items <= 0 or size > _BYTES:
-                last = page
+                before = id
                 break
             read.append(pages.load(self._db, self._path, page := id))
             items, size = items - len(read[-1].places), size + len(read[-1].answers)
-        if items <= 0:
-            last = page
-        for next_change in takewhile(lambda change: change.page <= last, changes):
+        later = "SELECT id FROM changes WHERE id > ?1 AND page >= ?2 ORDER BY id"
+        among = f"id > ?1 AND id < coalesce(({later}), 1 << 62) ORDER BY id"
+        for next_change in stored_changes(self._db, self._path, among, change, before):
             self._follow(next_change)
             change = next_change.id
         self._enter(read)
@@ -161,9 +155,10 @@ class Indexer:
         if not read:
             return
         moments: dict[int, float] = {}
-        entries = [entry for page in read for entry in self._entries(page, moments)]
-        self._db.executemany(_ENTER, entries)
-        latest = {entry[1]: entry[0] for entry in entries}
+        latest: dict[int, int] = {}
+        for page in read:
+            self._db.executemany(_ENTER, entries := list(self._entries(page, moments)))
+            latest.update((entry[1], entry[0]) for entry in entries)
         self._db.executemany("UPDATE spellings SET last = ?2 WHERE stream = ?1", latest.items())
         kept = set(self._numbers("number >= ?", read[0].id * PAGE))
         for page in read:

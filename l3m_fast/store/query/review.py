@@ -19,9 +19,9 @@ from l3m_fast.store.query.periods import latest_entries
 
 _LATEST = 20_000
 """Items whose decisions are all considered. Of older ones, only the least certain are."""
-_JOINS, _MERGES, _NEAR_MISSES, _STORIES = 50, 10, 30, 40
+_JOINS, _MERGES, _NEAR_MISSES, _STORIES = 40, 10, 30, 40
 """Candidates of each kind whose words are read."""
-_TREE, _TREES = 2000, 8000
+_TREE, _TREES = 2000, 6000
 """The latest members of one story, and of all stories, whose links are read."""
 _CLOSE, _USUAL_DOUBT, _LEAST_DOUBT = 0.15, 0.1, 0.05
 """The cover that makes two stories a candidate; the doubt where the model has stated none."""
