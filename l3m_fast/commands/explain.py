@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
+from l3m_fast.commands.correcting import items_named, key_option, positions_option
 from l3m_fast.commands.options import state_option
 from l3m_fast.commands.terminal import minute, one_line, printable
 
@@ -23,9 +24,10 @@ _OUTRIGHT: dict[str | None, str] = {
 @click.command()
 @click.argument("id")
 @state_option("The state file that `l3m cluster --state` wrote.", required=True)
-@click.option("--key", metavar="VALUE", help="The item's stream, if the state is split by a key.")
+@key_option
+@positions_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def explain(id: str, state: str, key: str | None, as_json: bool) -> None:
+def explain(id: str, state: str, key: str | None, positions: bool, as_json: bool) -> None:
     """Say why the item ID went where it did.
 
     It shows the link, each signal's share of that link's score, the shared terms, and the clusters
@@ -36,7 +38,7 @@ def explain(id: str, state: str, key: str | None, as_json: bool) -> None:
 
     with StateReader(state) as reader:
         try:
-            why = reader.explain(id, key)
+            why = reader.explain(items_named((id,), positions)[0], key)
         except KeyError as error:
             raise click.ClickException(f"{state}: {error.args[0]}") from None
     if as_json:

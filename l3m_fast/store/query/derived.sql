@@ -27,7 +27,7 @@ CREATE TABLE $schema.entries (
     id,
     named INTEGER NOT NULL     -- 0 if it came without an id, so that `id` is its position
 );
-CREATE INDEX $schema.entries_by_id ON entries (id);
+CREATE INDEX $schema.entries_by_id ON entries (id, stream);
 CREATE INDEX $schema.entries_by_position ON entries (stream, position);
 CREATE INDEX $schema.entries_by_story ON entries (story, stream);
 CREATE INDEX $schema.entries_by_moment ON entries (story, stream, moment);

@@ -183,22 +183,30 @@ class Matches:
     def complete(self) -> bool:
         return not self._unread
 
-    def read(self, most: int = _HITS) -> None:
-        """Read shards, the newest first, until `most` hits have been read."""
-        while self._unread:
-            shard = self._unread[-1]
-            ids = np.array(self._hits(shard, 0, 1 << 62, most + 1), np.int64)
+    def read_some(self) -> None:
+        """Read shards, the newest first, unless the words turn out to be common."""
+        left = _HITS
+        while self._unread and left > 0:
+            most = min(left, _HITS // 8)
+            hits = self._read_shard(most)
+            left = 0 if hits == most else left - hits
+
+    def _read_shard(self, most: int = -1) -> int:
+        """Read up to `most` hits of the newest unread shard. Returns how many it read."""
+        shard = self._unread[-1]
+        ids = np.array(self._hits(shard, 0, 1 << 62, most), np.int64)
+        if len(ids):
             refs, first = np.unique(ids >> _PLACE_BITS, return_index=True)
             numbers = ids[first] % _PLACES + shard.start
             self.found.update(zip(refs.tolist(), numbers.tolist(), strict=True))
-            if (most := most - len(ids)) < 0:
-                return
+        if len(ids) != most:
             self._unread.pop()
+        return len(ids)
 
     def has(self, ref: int) -> bool:
         """Whether a story has a matching item. If so, it is in `found` afterwards."""
-        if self._probing > _PROBING:
-            self.read(1 << 62)
+        while self._unread and self._probing > _PROBING:
+            self._read_shard()
         if ref not in self.found and self._unread:
             started = time.perf_counter()
             for number in self.members(ref, 1):

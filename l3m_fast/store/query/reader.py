@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from l3m_fast.model.settings import Settings
-from l3m_fast.results import Id
+from l3m_fast.results import Id, Position
 from l3m_fast.store import changes, database
 from l3m_fast.store.database import LISTED, reporting, stored_settings, stored_totals
 from l3m_fast.store.opening import open_for_reading
@@ -147,7 +147,7 @@ class StateReader:
             )
             period = None if since is None else Period.since(db, stream, since)
             if matches := self._matches(search):
-                matches.read()
+                matches.read_some()
             ranking = Ranking(db, filters, matches, period)
             if changed_after is not None:
                 refs = ranking.page("cursor", offset, offset + limit)
@@ -223,10 +223,10 @@ class StateReader:
         with self._reading():
             return self._describer.sources(*self._find_story(id, key)[1:3])
 
-    def item(self, id: Id, key: Id | None = None) -> Item:
-        """The latest item with this id. The id 7 also finds "7"."""
+    def item(self, id: Id | Position, key: Id | None = None) -> Item:
+        """The item at a position, or the latest with an id. The id 7 also finds "7"."""
         with self._reading():
-            return self._items([self._find_item(id, self._stream(key))])[0]
+            return load_items(self._db, self.path, [self._find_item(id, self._stream(key))])[0]
 
     def items(self, key: Id | None = None) -> Iterator[Item]:
         """Every item, of all keys or of one, in order of arrival. They are read a few at a time."""
@@ -275,11 +275,11 @@ class StateReader:
             suspects = Review(self._db, self.path, stream, self._describer.rarity()).suspects()
             return list(map(self._describer.doubt, suspects[offset : offset + limit]))
 
-    def explain(self, id: Id, key: Id | None = None) -> Explanation:
-        """Why the latest item with this id went where it did, and what has happened to it since."""
+    def explain(self, id: Id | Position, key: Id | None = None) -> Explanation:
+        """Why an item went where it did, and what has happened to it since."""
         with self._reading():
             stream = self._stream(key)
-            return self._describer.explainer.explain(stream, *self._find_item(id, stream))
+            return self._describer.explainer.explain(stream, self._find_item(id, stream))
 
     def _items(self, rows: Iterable[tuple[int, ...]]) -> list[Item]:
         return load_items(self._db, self.path, [row[0] for row in rows])
@@ -309,22 +309,25 @@ class StateReader:
             return row  # type: ignore[no-any-return]
         raise KeyError(f"story {story} has no items left: they were moved, forgotten or pruned")
 
-    def _find_item(self, id: Id, stream: int) -> tuple[int]:
-        """The number of the latest item with an id, as a row.
+    def _find_item(self, id: Id | Position, stream: int) -> int:
+        """The number of the item at a position, or of the latest with an id.
 
-        An item that came without an id goes by its position: as 7 if no item has that id, or as #7.
+        An item that came without an id goes by its position, unless another has that id.
         """
-        text = str(id).encode(errors="replace").decode()
-        digits = re.fullmatch(r"(#?)(0|-?[1-9][0-9]{0,30})", text)
-        for row in self._db.execute(
-            "SELECT number FROM entries INDEXED BY entries_by_id "
-            "WHERE id IN (?1, ?2) AND stream = ?3 AND NOT (?4 AND named AND id = ?2) "
+        if isinstance(id, Position):
+            what, condition, values = f"position {id.at}", "position = ?", [sql_value(int(id.at))]
+        else:
+            text = str(id).encode(errors="replace").decode()
+            number = sql_value(int(text)) if re.fullmatch(r"0|-?[1-9][0-9]{0,30}", text) else text
+            what, condition, values = f"id {id!r}", "id IN (?, ?)", [text, number]
+        for (found,) in self._db.execute(
+            f"SELECT number FROM entries WHERE {condition} AND stream = ? "
             "ORDER BY named DESC, number DESC LIMIT 1",
-            (text, digits and sql_value(int(digits[2])), stream, bool(digits and digits[1])),
+            (*values, stream),
         ).fetchall():
-            return row  # type: ignore[no-any-return]
+            return int(found)
         pruned = stored_totals(self._db, self.path).pruned
-        raise KeyError(f"no item has the id {id!r}{', or it has been pruned' if pruned else ''}")
+        raise KeyError(f"no item has the {what}{', or it has been pruned' if pruned else ''}")
 
 
 def _count(name: str, value: int) -> int:

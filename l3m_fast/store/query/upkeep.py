@@ -23,7 +23,12 @@ _ALONE = 5.0
 _LONGEST_RETRY = 0.11
 """SQLite tries a lock again at least this often, in seconds."""
 _ANNOUNCED_PAGES = 500
-_UNWRITABLE = {sqlite3.SQLITE_READONLY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR}
+_UNWRITABLE = {
+    sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+}
 _TABLES = ("progress", "entries", "bodies", "stories", "outlets", "spellings")
 
 
@@ -98,6 +103,7 @@ class Follower:
             for table in (*shards, "shards", *_TABLES):
                 self._db.execute(f"DROP TABLE temp.{table}")
         indexing.create(self._db, "temp")
+        self._db.execute("PRAGMA temp.cache_size = -16384")
         self._db.execute("DELETE FROM temp.progress")
         for table in _TABLES:
             self._db.execute(f"INSERT INTO temp.{table} SELECT * FROM main.{table}")

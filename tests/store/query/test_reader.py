@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from l3m_fast import Clusterer, Model, StateError, StateReader
+from l3m_fast.results import Position
 from tests import streams
 from tests.fixtures.make import records as example_feed
 from tests.naive import Naive
@@ -153,3 +154,13 @@ def test_key_terms_of_a_tiny_state_hold_no_function_words():
         assert feed.stored.cluster(0).terms == ["rate", "held", "bank"]
     with pytest.raises(ValueError, match="is closed"):
         feed.stored.totals()
+
+
+def test_where_ids_repeat_a_position_names_one_item():
+    with Clusterer(state=":memory:") as feed:
+        for day, text in enumerate(["ferry runs aground in fog", "council votes on the budget"]):
+            feed.add({"id": 1, "text": text, "time": 1.7e9 + day * 86_400})
+        assert feed.stored.item("1").position == 1
+        assert feed.stored.explain(Position(0)).item.text == "ferry runs aground in fog"
+        with pytest.raises(KeyError, match="the position 2"):
+            feed.stored.item(Position(2))
