@@ -19,6 +19,7 @@ import msgspec
 import numpy as np
 
 from bench import broker, streams
+from bench.killed_changes import corrections, migration
 from bench.service import killed_service
 
 L3M = (sys.executable, Path(__file__).parent.parent / "cli.py")
@@ -126,7 +127,13 @@ def kafka(folder, random, kills):
     return kills
 
 
-FRONT_ENDS = {"command": command, "kafka": kafka, "service": killed_service}
+FRONT_ENDS = {
+    "command": command,
+    "kafka": kafka,
+    "service": killed_service,
+    "corrections": corrections,
+    "migration": migration,
+}
 
 
 def run(front_end, kills, seed=0):

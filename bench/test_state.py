@@ -1,4 +1,4 @@
-"""What a state file costs: throughput, opening, reading and growth."""
+"""What a state file costs: throughput, opening, reading, correcting and growth."""
 
 import pytest
 
@@ -33,14 +33,14 @@ def test_add_many(race, scaled, tmp_path, work):
         items = [item | {"room": at % 1000} for at, item in enumerate(items)]
     ours = afresh(sides.add_many(model, state=state, **settings), state)
     plain = sides.add_many(model, "no state", **settings)
-    race(f"`add_many` with state, {work}, {len(items):,} items", items, ours, plain, 0.5, same=1)
+    race(f"`add_many` with state, {work}, {len(items):,} items", items, ours, plain, 0.6, same=1)
 
 
 def test_command(race, scaled, tmp_path):
     items, state, window = streams.records(scaled(500_000)), tmp_path / "feed.db", 50_000
     ours = afresh(sides.cluster_command(tmp_path, "--window", window, "--state", state), state)
     plain = sides.cluster_command(tmp_path, "--window", window)._replace(name="no state")
-    race(f"`l3m cluster --state`, news, {len(items):,} items", items, ours, plain, 0.5)
+    race(f"`l3m cluster --state`, news, {len(items):,} items", items, ours, plain, 0.6)
 
 
 def test_add(race, scaled, tmp_path):
@@ -73,6 +73,25 @@ def test_opening_and_reading(report, scaled, tmp_path):
         }.items():
             seconds, work = timed(call, None)[0], f"{what}, {10 * tenth:,} items stored"
             report(Row(work, f"{seconds:.3f} s", "1 s", seconds, 1, at_most=True))
+
+
+@pytest.mark.parametrize("window", [50_000, "all"])
+def test_corrections(report, scaled, tmp_path, window):
+    """The slowest of several calls, on old and recent items, in a state that was searched."""
+    state, count = tmp_path / "feed.db", scaled(1_000_000)
+    with Clusterer("news", window=window, state=state) as feed:
+        for start in range(0, count, count // 10):
+            answers = feed.add_many(streams.records(count // 10, start))
+        feed.stored.clusters(search="anything")
+        ids, last = [f"item-{at}" for at in range(7, count, count // 9)], answers.cluster.max()
+        for what, target, call in [
+            ("merge", 0.05, lambda at: feed.merge(at, last - at)),
+            ("move", 0.05, lambda at: feed.move(ids[at], to=last - 99)),
+            ("forget", 1, lambda at: feed.forget(ids[at])),
+        ]:
+            seconds = max(timed(call, at)[0] for at in range(len(ids)))
+            work = f"{what}, window of {window}, {count:,} items stored"
+            report(Row(work, f"{seconds:.3f} s", f"{target} s", seconds / target, 1, at_most=True))
 
 
 def test_pruned_growth(report, scaled, tmp_path):

@@ -235,5 +235,6 @@ def test_marks_are_stored_with_their_chunk_or_alone():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
-def test_a_few_kills_lose_and_change_no_answer():
-    kills.run("command", 3)
+@pytest.mark.parametrize("front_end", ["command", "corrections", "migration"])
+def test_a_few_kills_lose_and_change_no_answer(front_end):
+    kills.run(front_end, 2)

@@ -83,9 +83,9 @@ class Twin(Ledger):
 class Restarting:
     """A clusterer that is closed and opened again at random."""
 
-    def __init__(self, path, seed, block, restarts, model, client=None, prune=False, **settings):
+    def __init__(self, path, seed, block, restarts, model, client=None, **settings):
         self.path, self.block, self.restarts = path, block, restarts
-        self.rng, self.own = np.random.default_rng(seed), {"client": client, "prune": prune}
+        self.rng, self.own = np.random.default_rng(seed), {"client": client}
         self.feed = Clusterer(model, state=path, **self.own, **settings)
 
     def __getattr__(self, name):
@@ -177,12 +177,12 @@ def untidy_items(rng, count):
     return items
 
 
-def check_runs_agree(folder, seed, window, key, client=None):
+def check_runs_agree(folder, seed, window, key, block, client=None):
     rng, ledgers = np.random.default_rng(seed), defaultdict(Ledger)
     items, settings = untidy_items(rng, 700), {"window": window, "key": key}
     feeds = [
         Restarting(folder / "whole.db", seed, 999, 0, "news", **settings),
-        Restarting(folder / "broken.db", seed, 1 + seed % 2 * 6, 0.03, "news", client, **settings),
+        Restarting(folder / "broken.db", seed, block, 0.03, "news", client, **settings),
     ]
     for start in range(0, len(items), 70):
         (whole,), parts = (feed.add(items[start : start + 70]) for feed in feeds)
@@ -207,7 +207,8 @@ def check_runs_agree(folder, seed, window, key, client=None):
 
 
 @pytest.mark.parametrize(
-    ("seed", "window", "key"), [(0, 25, None), (1, 25, "room"), (3, "5h", None), (5, None, "room")]
+    ("seed", "window", "key", "block"),
+    [(0, 25, None, 1), (1, 25, "room", 7), (3, "5h", None, 7), (5, None, "room", 30)],
 )
-def test_blocks_and_restarts_change_no_answer_edit_or_merge(seed, window, key, tmp_path):
-    check_runs_agree(tmp_path, seed, window, key)
+def test_blocks_and_restarts_change_no_answer_edit_or_merge(seed, window, key, block, tmp_path):
+    check_runs_agree(tmp_path, seed, window, key, block)
