@@ -223,18 +223,24 @@ class Clusterer:
 
     def lookup(self, item: Any) -> Assignment:
         """Where `add` would put an item now, without adding it. The clock does not move."""
+        answers = self.lookup_row(item)
+        if answers.errors:
+            raise ValueError(answers.errors[0])
+        return answers[0]
+
+    def lookup_row(self, item: Any) -> Assignments:
+        """`lookup` as one row of answers, which also has its `story`, or an error if it is bad."""
         with self._lock:
             stages = self._stages
             if stages.is_empty:
-                return self._guarded(self._twin).add(item)
+                return self._guarded(self._twin).add_chunk(Chunk([item]))
             width = self.fields.width
             batch = stages.reader.batch(Chunk([item]))
             if width is None:  # it has no vector to be compared with, and must not fix the width
                 self.fields.width = batch.vectors = None
-            errors = batch.errors or (answers := self._guarded(stages.try_one, batch)).errors
-        if errors:
-            raise ValueError(errors[0])
-        return answers[0]
+            if batch.errors:
+                return Assignments.refused(1, batch.errors)
+            return self._guarded(stages.try_one, batch)
 
     def story(self, cluster: int, *, key: Id | None = None) -> int:
         """The story that a cluster id leads to, after all merges.

@@ -1,13 +1,16 @@
 // The address holds all that is on show, so a reload, Back or a shared link shows the same.
-// After its "#": view, the filters, and for an open story: story, item and of (the story's key).
+// After its "#": view, the filters, and for an open story: story, of (its key), and an item
+// to mark in it, either by id (item) or by position (at).
 
 const FILTERS = ["search", "key", "order", "since", "min_size", "min_sources"];
-const CLOSED = { story: null, item: null, of: null };
+const CLOSED = { story: null, item: null, at: null, of: null };
 
 const fromHash = (hash) => Object.fromEntries(new URLSearchParams(hash.slice(1)));
 const address = () => fromHash(location.hash);
 const filled = (parts) => Object.entries(parts).filter(([, value]) => (value ?? "") !== "");
 const queryString = (parts) => new URLSearchParams(filled(parts)).toString();
+
+const namesStory = () => ["story", "item", "at"].some((part) => address()[part]);
 
 function filters() {
   const now = { order: data.order, ...address() };
@@ -16,7 +19,7 @@ function filters() {
 
 /** Links that open a story. `follow` adds the filters that are on show. */
 const storyLink = (story, item) =>
-  `#${queryString({ story: story.id, of: story.key, item: item?.id })}`;
+  `#${queryString({ story: story.id, of: story.key, at: item?.position })}`;
 const itemLink = (item) => storyLink({ id: item.story, key: item.key }, item);
 
 /** Changes parts of the address. With `step`, Back undoes the change. */
@@ -38,5 +41,5 @@ function follow(event) {
   if (!link || event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   link.focus({ preventScroll: true }); // Safari does not focus a link on a click
-  go({ ...CLOSED, ...fromHash(link.hash) }, !byId("story").open);
+  go({ ...CLOSED, ...fromHash(link.hash) }, !namesStory());
 }

@@ -52,14 +52,19 @@ function card(story) {
     el(
       "p.facts",
       story.growth > 0 && el("b.growth", `+${number(story.growth)}`),
-      facts(el("b", count(story.size, "item")), storyFacts(story)),
+      facts(el("b", count(story.size, "item")), `Story ${story.id}`, story.key),
     ),
     own("h3", anchor(storyLink(story, story.match), "a", storyTitle(story))),
     found && found !== storyTitle(story) && el("p.match", "Found in: ", el("bdi", found)),
     terms(story),
-    sources(story),
+    el("div", el("p.facts", period(story.start, story.end)), sources(story)),
   );
   return tinted(node, story);
+}
+
+function growthPeriod() {
+  if (filters().since || data.filters?.since) return "in the period";
+  return drawn.totals?.clock == null ? "in the last 1,000 items" : "in the feed's last 24 hours";
 }
 
 /** What the list shows, in words, with links for a search that may be a number or an id. */
@@ -75,7 +80,7 @@ function describeCards(stories) {
       stories.length
         ? `${cards.more.hidden ? "" : "The first "}${count(stories.length, "story", "stories")}`
         : "No story matches",
-      growing && `+N counts the items ${filters().since ? "of the period" : "that came last"}`,
+      growing && `+N is growth ${growthPeriod()}`,
       id && link({ story: id }, `Open story ${id}`),
       mayBeId && link({ item: search }, "Open the item with this id"),
     ),

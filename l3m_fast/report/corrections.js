@@ -4,10 +4,11 @@
 async function correct(change) {
   if (correct.busy) return;
   correct.busy = true;
+  say("Working…");
   let message;
   try {
     message = await change();
-    untickAll();
+    tick([]);
   } catch (error) {
     message = `That failed: ${error.message}.`;
   }
@@ -16,33 +17,36 @@ async function correct(change) {
   say(message);
 }
 
-const linkTo = (id, key) => anchor(storyLink({ id, key }), "a.jump", `story ${id}`);
+const linkTo = (story) => anchor(storyLink(story), "a.jump", `story ${story.id}`);
 
 const merge = (story, other) =>
   correct(async () => {
     const merged = await source.merge(story, other.id);
-    return [`Merged ${story.id} and ${other.id} into `, linkTo(merged.story, story.key), "."];
+    return [
+      `Merged ${story.id} and ${other.id} into `,
+      linkTo({ ...story, id: merged.story }),
+      ".",
+    ];
   });
 
-/** Without `to`, the items begin a new story. */
-const move = (ids, from, to) =>
+/** Items are named by position, since several may share an id. Without `to`, they begin a story. */
+const move = (positions, from, to) =>
   correct(async () => {
-    const moved = await source.move(ids, from.key, to?.id);
-    stayOn(from);
-    return [`Moved ${count(ids.length, "item")} to `, linkTo(moved.story, from.key), "."];
+    const moved = { id: (await source.move(positions, from.key, to?.id)).story, key: from.key };
+    if (panel.open) stayOn(opened.story);
+    const undo = button("Move back", () => move(positions, moved, from), "button.plain");
+    return [`Moved ${count(positions.length, "item")} to `, linkTo(moved), ". ", undo];
   });
 
-const forget = (ids, from) =>
+const forget = (positions, from) =>
   correct(async () => {
-    for (const id of ids) await source.forget(id, from.key);
-    stayOn(from);
-    return `Forgot ${count(ids.length, "item")}.`;
+    await source.forget(positions, from.key);
+    if (panel.open) stayOn(from);
+    return `Forgot ${count(positions.length, "item")}.`;
   });
 
 /** Takes the item out of the address, so that the panel does not follow it to another story. */
-function stayOn(story) {
-  if (panel.open) setAddress({ story: story.id, of: story.key, item: null });
-}
+const stayOn = (story) => setAddress({ ...CLOSED, story: story.id, of: story.key });
 
 /** Asks in a dialog. `content` is a part of its form; it gives that form's data, or null. */
 function ask(question, verb, content) {
@@ -98,12 +102,13 @@ async function pickStory(question, verb, from) {
 
 function drawActions() {
   byId("actions").hidden = !(data.writable && opened.story);
-  byId("ticked").textContent = ticked.size
-    ? `${number(ticked.size)} selected`
-    : "Tick items to move, split or forget";
+  fill(byId("ticked"), `${number(ticked.size)} selected.`);
+  fill(byId("tick-all"), ticked.size ? "Clear" : "Select all shown");
   for (const id of ["move", "split", "forget"]) byId(id).disabled = !ticked.size;
 }
 
+byId("tick-all").onclick = () =>
+  tick(ticked.size ? [] : members.rows.map((row) => row.item.position));
 byId("merge").onclick = async () => {
   const { story } = opened;
   const other = await pickStory(`Merge story ${story.id} with which story?`, "Merge", story);

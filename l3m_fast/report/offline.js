@@ -62,11 +62,11 @@ const source = {
     ),
   story: (id, key) =>
     summary(need(inStream(key).find((story) => story.id === +id || story.merged.includes(+id)))),
-  item: (id, key) =>
+  item: (name, key, by) =>
     need(
       inStream(key)
         .flatMap((story) => story.members)
-        .findLast((item) => `${item.id}` === id),
+        .findLast((item) => `${item[by]}` === name),
     ),
   activity: (story) => whole(story).activity,
   sources: (story) => whole(story).all_sources,

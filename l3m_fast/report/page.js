@@ -3,8 +3,8 @@
 const POLL_MILLISECONDS = 2000;
 const form = byId("filters");
 const listOnShow = () => (address().view === "review" ? doubts : cards);
-/** What was last drawn: the state's cursor, and the addresses of the list and of the story. */
-const drawn = { cursor: null, list: null, story: "" };
+/** What was last drawn: the state's totals, and the addresses of the list and of the story. */
+const drawn = { totals: null, list: null, story: "" };
 
 async function drawHeader(totals) {
   const { model, window, key } = await source.settings();
@@ -28,7 +28,7 @@ async function drawHeader(totals) {
   form.elements.key.hidden = !key;
   form.elements.since.hidden = !source.live || totals.clock == null;
   if (key) redraw(byId("keys"), await source.keys(), String, (key) => new Option(key));
-  drawn.cursor = totals.cursor;
+  drawn.totals = totals;
 }
 
 /** A menu takes any value that the address gives, so that it always shows what is applied. */
@@ -42,11 +42,11 @@ function setControl(control, value) {
 const offerUpdate = () => (byId("update").hidden = !listOnShow().behind);
 
 async function show() {
-  const { view, story, item, of } = address();
+  const { view, story, item, at, of } = address();
   const reviewing = view === "review";
   const [list, named] = [
     queryString({ view, ...filters() }),
-    story || item ? queryString({ story, item, of }) : "",
+    namesStory() ? queryString({ story, item, at, of }) : "",
   ];
   const loading = [];
   if (list !== drawn.list) {
@@ -77,9 +77,11 @@ const isReading = () =>
   document.querySelector(".steady:hover, .steady :focus-visible") !== null;
 
 async function poll() {
+  const began = performance.now();
   try {
     if (!document.hidden && !correct.busy) {
-      const changed = (await source.totals()).cursor !== drawn.cursor;
+      const changed = (await source.totals()).cursor !== drawn.totals?.cursor;
+      await show(); // does nothing, unless the page could not start
       if (changed || (listOnShow().behind && !isReading()))
         await refresh(isReading() ? "hold" : "sort");
       fill(byId("status"), "Live");
@@ -89,7 +91,8 @@ async function poll() {
     fill(byId("status"), `Not up to date: ${error.message}`);
     byId("status").classList.add("lost");
   }
-  setTimeout(poll, POLL_MILLISECONDS);
+  // A slow state is asked less often, so that an open page takes little from the writer.
+  setTimeout(poll, Math.min(POLL_MILLISECONDS + 4 * (performance.now() - began), 30_000));
 }
 
 function applyFilters() {
@@ -119,7 +122,8 @@ async function start() {
     (panel.open ? byId("find") : form.elements.search).focus();
   });
   try {
-    await Promise.all([drawHeader(await source.totals()), show()]);
+    await drawHeader(await source.totals());
+    await show();
   } finally {
     if (source.live) poll();
   }

@@ -11,59 +11,81 @@ function side(caption, item, story) {
 
 const sized = (story) => `story ${story.id} (${count(story.size, "item")})`;
 
-/** For each kind of doubt: its title, its columns, and the label and action of its button. */
+async function confirmMerge(story, other) {
+  const titles = [story, other].map((one) => own("p", storyTitle(one)));
+  if (await ask(`Merge ${sized(story)} and ${sized(other)}?`, "Merge", titles)) merge(story, other);
+}
+
+/** For each kind of doubt: its title, its columns, and the labels and actions of its buttons. */
 const DOUBTS = {
-  join: ({ story, other, item, link, items }) => [
-    "Doubtful join",
-    [
+  join: ({ story, other, item, link, positions }) => ({
+    title: "Doubtful join",
+    columns: [
       side(
-        items.length > 1 ? `This item, followed by ${number(items.length - 1)} more` : "This item",
+        positions.length > 1
+          ? `This item, and ${number(positions.length - 1)} that followed it,`
+          : "This item",
         item,
       ),
       side(`joined ${sized(story)}`, link, story),
-      side(other ? `and not ${sized(other)}` : "and did not begin a new story", null, other),
+      side(`The next best choice was ${other ? sized(other) : "a new story"}`, null, other),
     ],
-    other ? `Move to ${other.id}` : "Split off",
-    () => move(items, story, other),
-  ],
-  merge: ({ story, item, link, items }) => [
-    "Doubtful merge",
-    [
-      side(`${count(items.length, "item")}, such as`, item),
+    mends: [
+      other && [`Move to ${other.id}`, () => move(positions, story, other)],
+      ["Split off", () => move(positions, story)],
+    ],
+  }),
+  merge: ({ story, item, link, positions }) => ({
+    title: "Doubtful merge",
+    columns: [
+      side(`${count(positions.length, "item")}, such as`, item),
       side(`merged into ${sized(story)}`, link, story),
     ],
-    "Split off",
-    () => move(items, story),
-  ],
-  alike: ({ story, other }) => [
-    "Stories that look alike",
-    [
-      side(`This is ${sized(story)}`, null, story),
-      side(`and this is ${sized(other)}`, null, other),
-    ],
-    "Merge",
-    () => merge(story, other),
-  ],
+    mends: [["Split off", () => move(positions, story)]],
+  }),
+  alike: ({ story, other }) => ({
+    title: "Stories that look alike",
+    columns: [story, other].map((one) =>
+      side(`Story ${one.id} (${count(one.size, "item")})`, null, one),
+    ),
+    mends: [["Merge", () => confirmMerge(story, other)]],
+  }),
 };
 
+const doubtName = ({ kind, story, other, item }) =>
+  JSON.stringify([kind, story.key, item?.position ?? [story.id, other.id].sort()]);
+
+/** The doubts that the reviewer found to be right. This browser remembers the last 1,000. */
+const dismissed = () => (data.writable ? JSON.parse(localStorage.getItem(data.name) ?? "[]") : []);
+
+function dismiss(doubt) {
+  localStorage.setItem(data.name, JSON.stringify([...dismissed(), doubtName(doubt)].slice(-1000)));
+  return doubts.update("extend");
+}
+
 function doubtRow(doubt) {
-  const [title, columns, label, mend] = DOUBTS[doubt.kind](doubt);
+  const { title, columns, mends } = DOUBTS[doubt.kind](doubt);
+  // The second half of a double click would land on the row that has taken this one's place.
+  const once = ([label, action]) => button(label, (event) => event.detail > 1 || action());
+  const buttons = [...mends.filter(Boolean), ["Looks right", () => dismiss(doubt)]].map(once);
   const about = el("p.facts", facts(el("b", title), doubt.story.key));
-  const act = data.writable && button(label, (event) => event.detail > 1 || mend());
-  return el("li.doubt", about, el("div.sides", columns), act);
+  return el("li.doubt", about, el("div.sides", columns), data.writable && el("div.mends", buttons));
 }
 
 const doubts = new Listing("doubts", {
   step: 20,
   steady: true,
-  load: (wanted) => source.doubts(filters().key, wanted),
-  name: ({ kind, story, other, item }) =>
-    JSON.stringify([kind, story.key, item?.id ?? [story.id, other?.id]]),
+  async load(wanted) {
+    const hidden = new Set(dismissed());
+    const { rows, more } = await source.doubts(filters().key, wanted + hidden.size);
+    const left = rows.filter((doubt) => !hidden.has(doubtName(doubt)));
+    return { rows: left.slice(0, wanted), more: more || left.length > wanted };
+  },
+  name: doubtName,
   draw: doubtRow,
-  shown(rows) {
+  shown: (rows) =>
     fill(
       byId("review-about"),
       rows.length ? "Those that would mend most come first." : "Nothing to review.",
-    );
-  },
+    ),
 });

@@ -26,8 +26,6 @@ async function pages(path, name, query, wanted, offset = 0) {
   return { rows, more: offset !== null };
 }
 
-const itemPath = (id) => `items/${encodeURIComponent(id)}`;
-
 const source = {
   live: true,
   totals: () => request("totals"),
@@ -36,7 +34,7 @@ const source = {
   stories: (filters, wanted) => pages("clusters", "clusters", filters, wanted),
   doubts: (key, wanted) => pages("review", "doubts", { key }, wanted),
   story: (id, key) => request(`clusters/${encodeURIComponent(id)}`, { key, limit: 1 }),
-  item: (id, key) => request(itemPath(id), { key }),
+  item: (name, key, by) => request(`items/${encodeURIComponent(name)}`, { key, by }),
   activity: ({ id, key }) => request(`clusters/${id}/activity`, { key }),
   sources: async ({ id, key }) => (await request(`clusters/${id}/sources`, { key })).sources,
   /** Members in order of time: the first `wanted`, or with `fromEnd` the last. */
@@ -46,7 +44,8 @@ const source = {
   },
 
   merge: ({ id, key }, other) => request(`clusters/${id}/merge`, { key }, "POST", { with: other }),
-  move: ([id, ...rest], key, to) =>
-    request(`${itemPath(id)}/move`, { key }, "POST", { to, with: rest }),
-  forget: (id, key) => request(itemPath(id), { key }, "DELETE"),
+  move: ([first, ...rest], key, to) =>
+    request(`items/${first}/move`, { key, by: "position" }, "POST", { to, with: rest }),
+  forget: ([first, ...rest], key) =>
+    request(`items/${first}`, { key, by: "position" }, "DELETE", { with: rest }),
 };

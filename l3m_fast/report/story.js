@@ -3,12 +3,13 @@
 const panel = byId("story");
 /** The story on show, and the item that the address names. */
 let opened = { story: null, marked: null };
-/** The ids of the items that are ticked for a correction. */
-const ticked = new Set();
+/** The positions of the items that are ticked for a correction. */
+let ticked = new Set();
 
-function untickAll() {
-  ticked.clear();
-  for (const box of panel.querySelectorAll("input:checked")) box.checked = false;
+function tick(positions) {
+  ticked = new Set(positions);
+  for (const box of panel.querySelectorAll(".tick-box input")) box.checked = ticked.has(+box.value);
+  drawActions();
 }
 
 const LONG_TEXT = 300;
@@ -38,14 +39,15 @@ function itemHeadline(item) {
   return longText("p.headline", itemTitle(item), /^https?:\/\/\S+$/i.test(url) ? link : undefined);
 }
 
-function tickBox(item) {
-  const id = `${item.id}`;
-  const box = Object.assign(el("input"), { type: "checkbox", checked: ticked.has(id) });
+function tickBox({ id, position }) {
+  const box = Object.assign(el("input"), {
+    type: "checkbox",
+    value: position,
+    checked: ticked.has(position),
+  });
   box.ariaLabel = `Select item ${id}`;
-  box.onchange = () => {
-    ticked[box.checked ? "add" : "delete"](id);
-    drawActions();
-  };
+  box.onchange = () =>
+    tick(box.checked ? [...ticked, position] : [...ticked].filter((other) => other !== position));
   return el("label.tick-box", box);
 }
 
@@ -118,10 +120,10 @@ function storyHead(story) {
 }
 
 /** The story and item that the address names. An item that has moved leads to where it is now. */
-async function findNamed({ story: id, item, of: key }) {
+async function findNamed({ story: id, item, at, of: key }) {
   let marked = null;
   try {
-    if (item) marked = await source.item(item, key);
+    if (item || at) marked = await source.item(at ?? item, key, at ? "position" : "id");
   } catch (error) {
     if (!id || !error.missing) throw error;
   }
@@ -155,10 +157,10 @@ async function drawStory(fresh) {
 let leavePanel = () => {};
 
 async function openStory() {
-  untickAll();
+  tick([]);
   byId("find").value = "";
   await drawStory(true);
-  if (!address().story && !address().item) return;
+  if (!namesStory()) return;
   if (!panel.open) {
     leavePanel = bookmark(document.activeElement);
     panel.showModal();
@@ -172,7 +174,7 @@ async function openStory() {
 panel.onclose = () => {
   if (panel.open) return;
   leavePanel();
-  if (!address().story && !address().item) return;
+  if (!namesStory()) return;
   if (history.state?.stepped) history.back();
   else go(CLOSED);
 };

@@ -6,7 +6,6 @@ from l3m_fast.clusterer import Clusterer
 from l3m_fast.io.sinks import json_lines
 from l3m_fast.records import Chunk
 from l3m_fast.service.monitoring import Metrics
-from l3m_fast.store import StateError
 
 
 class Answers(NamedTuple):
@@ -40,15 +39,13 @@ def look_up(feed: Clusterer, post: Chunk) -> Answers:
     """Where each item would go if it were the next to arrive."""
     lines, any_bad = [], False
     for row, item in enumerate(post.rows):
-        try:
-            answer = feed.lookup(item)
-        except StateError:
-            raise
-        except ValueError as error:
-            lines.append(_error(post.errors.get(row, str(error)), row))
+        found = feed.lookup_row(item)
+        if found.errors:
+            lines.append(_error(post.errors.get(row, found.errors[0]), row))
             any_bad = True
         else:
-            lines.append(json_lines.ENCODER.encode(answer._asdict() | {"story": answer.cluster}))
+            answer = found[0]._asdict() | {"story": int(found.story[0])}
+            lines.append(json_lines.ENCODER.encode(answer))
     return Answers(lines, any_bad)
 
 

@@ -26,6 +26,10 @@ class OneStory(InStream):
 
 class OneItem(InStream):
     id: str
+    by: Annotated[
+        Literal["id", "position"],
+        Meta(description="How this request names items. Several may share an id, but no position."),
+    ] = "id"
 
 
 class Paging(InStream, kw_only=True):
@@ -52,9 +56,12 @@ class Merge(Nothing, rename={"others": "with"}):
     others: int | Annotated[list[int], Meta(min_length=1)]
 
 
-class Move(Nothing, rename={"others": "with"}):
+class MoreItems(Nothing, rename={"others": "with"}):
+    others: Annotated[tuple[Id, ...], Meta(description="More items, to handle at once.")] = ()
+
+
+class Move(MoreItems):
     to: Annotated[int | None, Meta(description="A story. Without one, a new story begins.")] = None
-    others: Annotated[tuple[Id, ...], Meta(description="More items, to move at once.")] = ()
 
 
 class NewSettings(Nothing):

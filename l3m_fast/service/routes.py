@@ -8,11 +8,13 @@ posted items. The types of `query` and `body` say what a request may hold.
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, get_type_hints
 
+import msgspec
 from msgspec.structs import asdict
 
 from l3m_fast.clusterer import Clusterer
 from l3m_fast.model import Model
 from l3m_fast.report.content import describe_settings
+from l3m_fast.results import Id, Position
 from l3m_fast.service import parameters as given
 from l3m_fast.store.query.answers import Activity, Cluster, Doubt, Item, Totals, plain
 from l3m_fast.store.query.reader import StateReader
@@ -57,6 +59,14 @@ def _page_of_stream(name: str, query: given.Paging, fetch: Callable[..., list[An
         return {name: [], "next": None}
 
 
+def _items(query: given.OneItem, *others: Id) -> list[Any]:
+    """The item in the path and any others, as ids or as positions."""
+    names = [query.id, *others]
+    if query.by == "id":
+        return names
+    return [Position(at) for at in msgspec.convert(names, list[given.Count], strict=False)]
+
+
 _NEXT = {"next": int | None}
 _SETTINGS = {
     "model": str | None,
@@ -95,7 +105,7 @@ def get_activity(reader: StateReader, query: given.OneStory) -> Any:
 @route("GET", "/items/{id:path}", Item)
 def get_item(reader: StateReader, query: given.OneItem) -> Any:
     """An item, with the story that it is in now"""
-    return plain(reader.item(query.id, query.key))
+    return plain(reader.item(_items(query)[0], query.key))
 
 
 @route("GET", "/review", {"doubts": list[Doubt]} | _NEXT)
@@ -132,14 +142,14 @@ def merge_clusters(feed: Clusterer, query: given.OneStory, body: given.Merge) ->
 @route("POST", "/items/{id:path}/move", {"story": int})
 def move_item(feed: Clusterer, query: given.OneItem, body: given.Move) -> Json:
     """Move items to another story, or split them off as a new one"""
-    return {"story": feed.move([query.id, *body.others], to=body.to, key=query.key)}
+    return {"story": feed.move(_items(query, *body.others), to=body.to, key=query.key)}
 
 
-@route("DELETE", "/items/{id:path}", {"forgotten": str})
-def forget_item(feed: Clusterer, query: given.OneItem) -> Json:
-    """Erase an item from the state, for good"""
-    feed.forget([query.id], key=query.key)
-    return {"forgotten": query.id}
+@route("DELETE", "/items/{id:path}", {"forgotten": list[Id]})
+def forget_item(feed: Clusterer, query: given.OneItem, body: given.MoreItems) -> Json:
+    """Erase items from the state, for good"""
+    feed.forget(_items(query, *body.others), key=query.key)
+    return {"forgotten": [query.id, *body.others]}
 
 
 @route("PATCH", "/settings", _SETTINGS)

@@ -106,12 +106,39 @@ def test_the_review_list_mends_a_decision_and_keeps_the_keyboard(opener, records
     doubt = page.feed.stored.review(1)[0]
     page.click("#to-review")
     page.locator(".doubt button").first.press("Enter")
+    if doubt.kind == "alike":
+        page.locator("#confirm").press("Enter")
     expect(page.locator("#message")).to_contain_text("Merged" if doubt.kind == "alike" else "Moved")
     if doubt.kind == "alike":
         assert page.feed.story(doubt.story.id) == page.feed.story(doubt.other.id)
     else:
         assert doubt.story.id not in stories(page, doubt.items)
     expect(page.locator(".doubt button").first).to_be_focused()
+
+
+def test_a_doubt_that_looks_right_stays_dismissed(opener, records):
+    page = opener("served", records)
+    page.click("#to-review")
+    second = page.locator(".doubt").nth(1).text_content()
+    page.get_by_text("Looks right").first.dblclick()
+    expect(page.locator(".doubt").first).to_have_text(second)
+    page.reload()
+    expect(page.locator(".doubt").first).to_have_text(second)
+
+
+def test_the_items_that_a_search_finds_split_off_together_even_if_their_ids_came_again(opener):
+    texts = [*TEXTS[:2], "fog: ferry aground", "cheese stolen", "comet", "rain"]
+    page = opener("served", [{"id": at % 3, "text": text} for at, text in enumerate(texts)])
+    open_story(page, 0)
+    page.fill("#find", "fog")
+    expect(page.locator(ROWS)).to_have_count(2)
+    page.click("#tick-all")
+    page.click("#split")
+    expect(page.locator("#message")).to_contain_text("Moved 2 items to story 4")
+    assert [item.text for item in page.feed.stored.members(4)] == texts[1:3]
+    page.get_by_text("Move back").click()
+    expect(page.locator(ROWS)).to_have_count(2)
+    assert page.feed.stored.cluster(0).size == 3
 
 
 def test_a_failed_correction_and_a_lost_service_are_told(opener):

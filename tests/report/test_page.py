@@ -194,7 +194,7 @@ def test_every_part_of_a_long_chain_can_be_reached_on_a_phone(show):
 def test_a_decision_for_review_leads_to_its_item_and_gets_the_focus_back(show, records):
     page = show(records)
     page.click("#to-review")
-    link = page.locator(".doubt a[href*=item]").nth(2)
+    link = page.locator(".doubt a[href*='at=']").nth(2)
     link.press("Enter")
     expect(page.locator(".marked .headline")).to_have_text(link.inner_text())
     page.keyboard.press("Escape")

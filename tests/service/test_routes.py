@@ -103,6 +103,7 @@ async def test_a_merged_id_leads_to_the_survivor_and_later_items_follow(news):
     story, item = await get(news, "/clusters/2"), await get(news, "/items/f")
     assert (story["id"], story["size"], story["merged"]) == (1, 3, [2])
     assert (item["cluster"], item["story"]) == (2, 1)
+    assert (await news.post("/lookup", json=NEWS[5])).json()["story"] == 1
     again = (await news.post("/items", json=[NEWS[5], {"title": "comet seen twice"}])).json()
     assert [(answer["cluster"], answer["story"]) for answer in again] == [(2, 1), (1, 1)]
 
@@ -117,7 +118,7 @@ async def test_items_move_to_a_story_or_split_off_together(news):
 
 async def test_a_forgotten_item_is_in_no_reply_and_no_file(news, state):
     assert await listed(news, search="lifts") == [0]
-    assert (await news.delete("/items/b")).json() == {"forgotten": "b"}
+    assert (await news.delete("/items/b")).json() == {"forgotten": ["b"]}
     assert not any(b"lifts" in path.read_bytes() for path in state.parent.iterdir())
     assert (await news.get("/items/b")).status_code == 404
     assert await listed(news, search="lifts") == []
@@ -132,6 +133,17 @@ async def test_any_id_can_be_read_moved_and_forgotten(local, id):
     assert (await client.post(f"{path}/move?key=1")).json() == {"story": 1}
     assert (await client.delete(f"{path}?key=1")).status_code == 200
     assert (await client.get(f"{path}?key=1")).status_code == 404
+
+
+async def test_a_position_names_one_of_several_items_that_share_an_id(local):
+    client = local()
+    for day, text in enumerate(["ferry aground", "cheese stolen", "comet seen", "rain due"], 1):
+        await client.post("/items", json={"id": 1, "text": text, "time": f"2031-03-0{day}"})
+    assert (await get(client, "/items/0", by="position"))["text"] == "ferry aground"
+    await client.post("/items/0/move?by=position", json={"to": 3})
+    await client.request("DELETE", "/items/1?by=position", json={"with": [2]})
+    assert await listed(client) == [3] and (await get(client, "/clusters/3"))["size"] == 2
+    assert (await client.get("/items/a?by=position")).status_code == 400
 
 
 async def test_a_wrong_correction_changes_nothing(news):
