@@ -24,6 +24,7 @@ from l3m_fast.engine.state.block import Core
 from l3m_fast.engine.state.compact import compact
 from l3m_fast.engine.state.thread_ranges import ALL_PHASES
 from l3m_fast.engine.text.encode_text import encode_texts
+from l3m_fast.engine.vectors.axes import SHORTEST, update_axes
 from l3m_fast.engine.vectors.screen import update_screens
 from l3m_fast.engine.vectors.vectors import encode_vectors
 
@@ -118,9 +119,15 @@ class Pipeline:
         worth = self.threads > 1 and count * vectors.shape[1] >= _MANY_NUMBERS
         for phase in (1, 2, 4) if worth else (ALL_PHASES,):
             self._everywhere(encode_vectors, worth, phase, vectors)
-        if self.scan is scan_vectors:
-            for phase in (1, 2) if worth else (ALL_PHASES,):
-                self._everywhere(update_screens, worth, phase)
+        self.update_screens(worth)
+
+    def update_screens(self, threaded: bool) -> None:
+        """Bring the screens of the block's streams up to date, if the scan reads them."""
+        if self.scan is scan_vectors and self.seen >= SHORTEST:
+            update_axes(self.core)
+        if self.vector_lead and self.scan in (scan_vectors, scan_rows):
+            for phase in (1, 2) if threaded else (ALL_PHASES,):
+                self._everywhere(update_screens, threaded, phase)
 
     def _encode_texts(self, count: int) -> None:
         """A second thread follows behind with the channels that only the join scorer reads."""
@@ -148,14 +155,14 @@ class Pipeline:
         """Scan and decide the `count` arrivals of the block."""
         start = 0
         while start < count:
-            stop = self.open_rows(start, count) if self._rows else count
+            stop = make_room(self.core, start, count) if self._rows else count
             self.spread(self.scan, start, stop, self.decide)
             start = stop
 
     def open_rows(self, start: int, limit: int) -> int:
         """Make room for the rows of as many arrivals as fit, and return the first that does not.
 
-        If the lead is the vector cosine, the rows are filled with it.
+        If the lead is the vector cosine, the rows are filled with it. Training calls this.
         """
         stop: int = make_room(self.core, start, limit)
         if self.vector_lead:

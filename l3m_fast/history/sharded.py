@@ -13,11 +13,8 @@ from l3m_fast.engine.plan import TEXT_COSINE
 from l3m_fast.engine.runtime.jit import Floats, Ints
 from l3m_fast.engine.scan import shards
 from l3m_fast.engine.scan.scan_rows import scan_all
-from l3m_fast.engine.scan.scan_vectors import scan_vectors
 from l3m_fast.engine.state.block import COPY, FRESH
 from l3m_fast.engine.state.stream import Stream
-from l3m_fast.engine.state.thread_ranges import ALL_PHASES
-from l3m_fast.engine.vectors.screen import update_screens
 from l3m_fast.history.history import History
 from l3m_fast.history.streams import Recollection
 from l3m_fast.model import Model
@@ -74,8 +71,7 @@ class Shard:
         """Take in a run, and find the best links of those of its positions that are `asked`."""
         core, pipeline = self._history.core, self._history.pipeline
         shards.keep_share(core, rows, asked, kept, self._place if keep else -1, self._places)
-        if pipeline.scan is scan_vectors:
-            update_screens(core, 0, 1, ALL_PHASES)
+        pipeline.update_screens(False)
         pipeline.seen = held = shards.seat_guests(core)
         if len(asked):
             pipeline.spread(pipeline.scan, 0, len(asked), lambda *_: None)

@@ -4,13 +4,14 @@ import math
 
 from l3m_fast.engine.decide.answers import answer, begin, keep_option
 from l3m_fast.engine.decide.members import newest, older
-from l3m_fast.engine.plan import SAMPLE, SUM
+from l3m_fast.engine.plan import SAMPLE, SUM, Plan
 from l3m_fast.engine.runtime.jit import entry, kernel
 from l3m_fast.engine.runtime.memory import Vec
-from l3m_fast.engine.runtime.numeric import uniform
-from l3m_fast.engine.scan.scan_rows import top_of
+from l3m_fast.engine.runtime.numeric import top_of
+from l3m_fast.engine.scan.rough_rows import list_reaching, mass_ratio, rough_error, sharpen
+from l3m_fast.engine.scan.scan_rows import weigh_row
 from l3m_fast.engine.scan.score import refocus
-from l3m_fast.engine.state.block import FRESH, Arrival, Block, Core
+from l3m_fast.engine.state.block import FRESH, Core, Scratch
 from l3m_fast.engine.state.stream import Stream
 
 _OPTIONS = 4
@@ -34,89 +35,158 @@ def decide_best(core: Core, start: int, stop: int) -> None:
 
 
 @kernel
-def _heaviest(block: Block, stream: Stream, arrival: Arrival, totals: Vec[float]) -> int:
-    """The best link into a cluster with the largest total; -1 if all totals are minus infinity."""
-    top = -math.inf
-    for slot in range(len(totals)):
-        if totals[slot] > top and stream.clusters[slot].size:
-            top = totals[slot]
-    at = arrival.scores + stream.base - stream.items[arrival.item].first
-    link, best = -1, -math.inf
-    for slot in range(len(totals) if top > -math.inf else 0):
-        j = newest(stream, slot) if totals[slot] == top and stream.clusters[slot].id >= 0 else -1
-        while j >= 0:
-            if block.scores[at + j] > best or (block.scores[at + j] == best and j > link):
-                link, best = j, block.scores[at + j]
-            j = older(stream, j)
-    return link
-
-
-@kernel
-def _draw(masses: Vec[float], start: int, stop: int, point: float) -> int:
-    """The link on whose mass `point` falls, counted from `start`; the dummy's lies past them."""
-    for at in range(start, stop):
-        point -= masses[at]
-        if point < 0:
-            return at - start
-    return -1
-
-
-@kernel
-def _keep_heaviest(
-    core: Core, stream: Stream, index: int, totals: Vec[float], whole: float
-) -> None:
-    for _ in range(_OPTIONS):
-        link = _heaviest(core.block, stream, core.block.arrivals[index], totals)
-        if link >= 0:
-            slot = int(stream.slots[link])
-            keep_option(core.block, stream, index, link, totals[slot] / whole)
-            totals[slot] = -math.inf
-
-
-@kernel
-def _by_cluster(stream: Stream, row: Vec[float], at: int, i: int, totals: Vec[float]) -> None:
-    """Add up item i's row by cluster, where its link to j is at `row[at + j]`."""
-    totals.stretch(0)
-    totals.resize(len(stream.clusters))
-    for j in range(stream.items[i].first - stream.base, i):
-        totals[int(stream.slots[j])] += row[at + j]
-
-
-@kernel
-def _total_with(stream: Stream, row: Vec[float], at: int, link: int) -> float:
-    """The same for one link's cluster alone."""
-    total, j = 0.0, newest(stream, int(stream.slots[link]))
+def _total_with(stream: Stream, row: Vec[float], at: int, slot: int) -> float:
+    """Add up a row over one cluster. The link to j is at `row[at + j]`, here and below."""
+    total, j = 0.0, newest(stream, slot)
     while j >= 0:
         total += row[at + j]
         j = older(stream, j)
     return total
 
 
+@kernel
+def _total_all(stream: Stream, row: Vec[float], at: int, i: int, work: Scratch) -> None:
+    """List every live cluster in `work.listed`, and item i's total for it in `work.masses`."""
+    slots, totals, count = work.listed, work.masses, 0
+    totals.stretch(0)
+    totals.resize(len(stream.clusters))
+    slots.stretch(len(totals))
+    for j in range(stream.items[i].first - stream.base, i):
+        totals[int(stream.slots[j])] += row[at + j]
+    for slot in range(len(totals)):
+        slots[count], totals[count] = slot, totals[slot]
+        count += (stream.clusters[slot].size > 0) & (stream.clusters[slot].id >= 0)
+    slots.stretch(count)
+    totals.stretch(count)
+
+
+@kernel
+def _total_some(
+    stream: Stream, row: Vec[float], at: int, i: int, work: Scratch, bar: float
+) -> bool:
+    """The same for the clusters with a link that reaches the bar; False if those are too many."""
+    slots, strong, low = work.listed, work.pairs.items, stream.items[i].first - stream.base
+    list_reaching(row, at, low, i, bar, strong)
+    slots.stretch(0)
+    work.masses.stretch(0)
+    steps = (i - low) >> 3
+    for link in range(len(strong)):
+        slot, known = int(stream.slots[strong[link]]), False
+        for at_slot in range(len(slots)):
+            known |= slots[at_slot] == slot
+        steps -= len(slots) + (0 if known else stream.clusters[slot].size)
+        if steps < 0:
+            return False
+        if not known:
+            slots.append(slot)
+            work.masses.append(_total_with(stream, row, at, slot))
+    return True
+
+
+@kernel
+def _is_clear(
+    plan: Plan, stream: Stream, work: Scratch, dummy: float, rest: float, error: float
+) -> bool:
+    """Whether the same one of the listed clusters and the dummy wins, whatever the links' errors.
+
+    `rest` is the most that any other cluster's rough total can be.
+    """
+    totals, ratio = work.masses, 1.0 if plan.rule == SUM else mass_ratio(plan, error) ** 2
+    each, assured = error if plan.rule == SUM else 0.0, dummy
+    for at in range(len(totals)):
+        assured = max(assured, totals[at] - each * stream.clusters[work.listed[at]].size)
+    rivals = int(dummy >= assured * ratio)
+    for at in range(len(totals)):
+        rivals += totals[at] + each * stream.clusters[work.listed[at]].size >= assured * ratio
+    return rivals == 1 and rest < assured * ratio
+
+
+@kernel
+def _total_contenders(core: Core, index: int, row: Vec[float], at: int) -> None:
+    """List the clusters that could win. A rough row is made exact if it leaves any doubt."""
+    plan, arrival, work = core.plan, core.block.arrivals[index], core.scratch[0]
+    stream, i = core.streams[arrival.stream], arrival.item
+    error, dummy = rough_error(plan, stream, i), row[at + i]
+    if error:
+        # A cluster whose links all score below both 0 and the dummy has a sum below the dummy.
+        bar = min(dummy, 0.0) - error if plan.rule == SUM else arrival.mass / 32
+        if _total_some(stream, row, at, i, work, bar):
+            rest = -math.inf if plan.rule == SUM else arrival.mass * (1 + 1e-9) - dummy
+            for listed in range(len(work.masses) if plan.rule != SUM else 0):
+                rest -= work.masses[listed]
+            if _is_clear(plan, stream, work, dummy, rest, error):
+                return
+        _total_all(stream, row, at, i, work)
+        if _is_clear(plan, stream, work, dummy, -math.inf, error):
+            return
+        weigh_row(core, work, index, False, 0.0)
+    _total_all(stream, row, at, i, work)
+
+
+@kernel
+def _best_link(core: Core, index: int, top: float) -> int:
+    """The best link into the listed clusters whose total is `top`, the latest in a tie."""
+    arrival, scores, work = core.block.arrivals[index], core.block.scores, core.scratch[0]
+    stream, close, best = core.streams[arrival.stream], work.pairs.items, -math.inf
+    at = arrival.scores + stream.base - stream.items[arrival.item].first
+    margin = 2 * rough_error(core.plan, stream, arrival.item)
+    close.stretch(0)
+    for listed in range(len(work.masses)):
+        j = newest(stream, work.listed[listed]) if work.masses[listed] == top else -1
+        while j >= 0:
+            best = max(best, scores[at + j])
+            if scores[at + j] >= best - margin:
+                close.append(j)
+            j = older(stream, j)
+    if margin:
+        sharpen(core.plan, stream, work, arrival.item, scores, at)
+    link, best = -1, -math.inf
+    for member in range(len(close)):
+        j = close[member]
+        if scores[at + j] > best or (scores[at + j] == best and j > link):
+            link, best = j, scores[at + j]
+    return link
+
+
+@kernel
+def _keep_options(core: Core, stream: Stream, index: int, whole: float) -> None:
+    """Note the listed clusters with the largest totals, as shares of `whole`."""
+    slots, totals = core.scratch[0].listed, core.scratch[0].masses
+    for _ in range(_OPTIONS):
+        top = top_of(totals, 0, len(totals), -math.inf)
+        if top > -math.inf:
+            link = _best_link(core, index, top)
+            keep_option(core.block, stream, index, link, top / whole)
+            for at in range(len(slots)):
+                totals[at] = -math.inf if slots[at] == stream.slots[link] else totals[at]
+
+
 @entry
 def decide_rows(core: Core, start: int, stop: int) -> None:
     """Join the cluster with the most mass or the largest sum, or that of a link drawn by mass."""
-    plan, block, totals = core.plan, core.block, core.scratch[0].masses
+    plan, block, work = core.plan, core.block, core.scratch[0]
     row = block.scores if plan.rule == SUM else block.masses
-    refocus(plan, core.scratch[0])
+    refocus(plan, work)
     for index in range(start, stop):
         arrival = block.arrivals[index]
         stream, i = core.streams[arrival.stream], arrival.item
         link, probability = begin(core, index), 1.0
         if arrival.state == FRESH:
-            low = stream.items[i].first - stream.base
-            at, whole = arrival.scores - low, 1.0 if plan.rule == SUM else arrival.mass
-            dummy = row[at + i]
-            if plan.rule != SAMPLE or block.keep_options:
-                _by_cluster(stream, row, at, i, totals)
+            at = arrival.scores + stream.base - stream.items[i].first
             if plan.rule == SAMPLE:
-                link = _draw(row, at + low, at + i, whole * uniform(plan.seed, stream.base + i))
-                link += low if link >= 0 else 0
-            elif top_of(totals, 0, len(totals), dummy) > dummy:
-                link = _heaviest(block, stream, arrival, totals)
-                link = link if link >= 0 and totals[int(stream.slots[link])] > dummy else -1
+                link = arrival.link
+            else:
+                _total_contenders(core, index, row, at)
+                top = top_of(work.masses, 0, len(work.masses), -math.inf)
+                link = _best_link(core, index, top) if top > row[at + i] else -1
             if plan.rule != SUM:
-                taken = dummy if link < 0 else _total_with(stream, row, at, link)
-                probability = min(taken / whole, 1.0)
+                taken = (
+                    _total_with(stream, row, at, int(stream.slots[link]))
+                    if link >= 0
+                    else row[at + i]
+                )
+                probability = min(taken / arrival.mass, 1.0)
             if block.keep_options:
-                _keep_heaviest(core, stream, index, totals, whole)
+                _total_all(stream, row, at, i, work)
+                _keep_options(core, stream, index, 1.0 if plan.rule == SUM else arrival.mass)
         answer(core, index, link, probability)

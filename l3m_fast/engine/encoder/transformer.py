@@ -13,19 +13,18 @@ from l3m_fast.engine.runtime.instructions import prefetch_far
 from l3m_fast.engine.runtime.jit import Ints, Vectors, entry, kernel, unordered_kernel
 from l3m_fast.engine.runtime.lowering import copy, release
 from l3m_fast.engine.runtime.memory import Struct, Vec
+from l3m_fast.engine.runtime.numeric import nearest_single
 from l3m_fast.engine.vectors.panels import PANEL, Panels, panel_at
 from l3m_fast.engine.vectors.products import (
     FLOAT_COLUMNS,
     FLOAT_ROWS,
-    ROWS,
     float_product,
-    rows_by_panel,
+    six_by_panel,
 )
 
 INPUT_NORM, WEIGHT_NORM = 32767, 65000
 """The lengths that rows are scaled to. By Cauchy-Schwarz, their products then fit in 32 bits."""
 
-_ROUND = f32(1.5 * 2**23)
 _ERF = tuple(map(f32, (4.30638e-5, 2.765672e-4, 1.520143e-4, 9.2705272e-3, 0.04228201, 0.07052308)))
 """Formula 7.1.28 of Abramowitz and Stegun: `_falling` with these is 1 - erf(x), within 3e-7."""
 _EXP = tuple(f32(16.0**-power / math.factorial(power)) for power in range(6, 0, -1))
@@ -105,7 +104,7 @@ def _round(work: Workspace, token: int, row: Vec[f32], start: int, size: int) ->
     step = f32(math.sqrt(_moments(row, start, size)[1]) * (1.0001 / INPUT_NORM) + 1e-30)
     work.steps[token], scale = step, f32(1) / step
     for at in range(size):
-        whole = (row[start + at] * scale + _ROUND) - _ROUND
+        whole = nearest_single(row[start + at] * scale)
         work.rounded[token * size + at] = np.int16(np.int32(whole))
 
 
@@ -116,15 +115,15 @@ def _apply(linear: Linear, work: Workspace, count: int) -> int:
     for first in range(0, units, PANEL):
         panel = panel_at(linear.panels, first)
         ahead, end = panel + 2 * PANEL * inputs, panel + 4 * PANEL * inputs
-        for top in range(0, count, ROWS):
+        for top in range(0, count, 6):
             for _ in range(min(inputs >> 5, (end - ahead) >> 6)):  # a part of the next panel
                 prefetch_far(ahead)
                 ahead += 64
             rows, out = work.rounded.address(top * inputs), top * units + first
-            for line in range(4 * ROWS):  # and the place of the result
+            for line in range(4 * 6):  # and the place of the result
                 prefetch_far(work.sums.address(out + (line >> 2) * units + (line & 3) * 16))
-            rows_by_panel(rows, panel, inputs, work.sums.address(out), units)
-            for token in range(top, min(top + ROWS, count)):
+            six_by_panel(rows, panel, inputs, work.sums.address(out), units)
+            for token in range(top, min(top + 6, count)):
                 step, start = work.steps[token], token * units
                 for unit in range(first, first + PANEL):
                     value = work.sums[start + unit] * step * linear.scales[unit]
@@ -229,7 +228,7 @@ def forward(bert: Bert, work: Workspace, embeddings: Vectors, edges: Ints) -> No
     widest = max(len(bert.layers[0].attend.scales), len(bert.layers[0].expand.scales))
     work.tokens.stretch(count * width)
     work.steps.stretch(count)
-    work.rounded.resize((count + ROWS) * widest)
+    work.rounded.resize((count + 6) * widest)
     work.sums.resize((count + FLOAT_ROWS) * widest)
     work.queries.resize(width * FLOAT_COLUMNS)
     work.totals.stretch(bert.heads * FLOAT_COLUMNS)

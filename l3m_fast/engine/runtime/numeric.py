@@ -2,9 +2,12 @@
 
 import math
 
+import numpy as np
+
 from l3m_fast.engine.runtime.hashing import mix
 from l3m_fast.engine.runtime.instructions import bits_of, float_of
 from l3m_fast.engine.runtime.jit import kernel
+from l3m_fast.engine.runtime.memory import Vec
 
 _LN2 = math.log(2)
 _ROUND = 1.5 * 2**52
@@ -45,3 +48,24 @@ def uniform(seed: int, position: int) -> float:
 def nearest(x: float) -> float:
     """The nearest whole number, for |x| below 2**51."""
     return (x + _ROUND) - _ROUND
+
+
+@kernel
+def nearest_single(x: np.float32) -> np.float32:
+    """The same in float32, for |x| below 2**22."""
+    return (x + np.float32(1.5 * 2**23)) - np.float32(1.5 * 2**23)
+
+
+@kernel
+def _ordered(bits: int) -> int:
+    """Map a float's bits to an integer that sorts as the float does, or back again."""
+    return bits ^ bits >> 63 & 0x7FFFFFFFFFFFFFFF
+
+
+@kernel
+def top_of(row: Vec[float], start: int, stop: int, top: float) -> float:
+    """The largest of `top` and a range of a row. Comparing integers lets the loop vectorise."""
+    best = _ordered(bits_of(top))
+    for at in range(start, stop):
+        best = max(best, _ordered(bits_of(row[at])))
+    return float(float_of(_ordered(best)))

@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba import config
 from numba.core import registry
-from numpy._core._multiarray_umath import __cpu_features__
+from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
 TARGET: tuple[str, str, str] = registry.cpu_target.target_context.codegen().magic_tuple()
 """The platform, the processor's name and its features, after any NUMBA_ settings."""

@@ -1,116 +1,208 @@
-"""Find the best links through the screen; only its survivors are scored exactly."""
+"""Find the best links through the screen, in three steps that each leave fewer of them.
+
+A *query* is an arrival's bytes, and its *slot* is its place in the batch. First, four queries at a
+time are bounded with a whole tile, by a part of the dimensions. Then each pair that survives is
+bounded by all of them. What still survives is scored exactly.
+"""
 
 import math
 
 import numpy as np
 
-from l3m_fast.engine.runtime.instructions import load_word, lowest_bit, prefetch_far
+from l3m_fast.engine.runtime.instructions import lowest_bit, prefetch_far
 from l3m_fast.engine.runtime.jit import entry, kernel
+from l3m_fast.engine.runtime.processor import LANES
 from l3m_fast.engine.scan.score import refocus
 from l3m_fast.engine.scan.shortlist import lowest_cosine, offer_range, settle, unbeatable
 from l3m_fast.engine.state.block import FRESH, Core, Scratch
 from l3m_fast.engine.state.stream import Stream
-from l3m_fast.engine.vectors.screen import MARGIN, centre_square, groups_in, quantise, tile_address
-from l3m_fast.engine.vectors.tile import HEAD, OFFSET, QUERY_FACTS, TILE, bound_four, bound_one
+from l3m_fast.engine.vectors.screen import (
+    make_queries,
+    query_size,
+    query_start,
+    read_at,
+    tile_address,
+)
+from l3m_fast.engine.vectors.tile import (
+    HEAD,
+    OFFSET,
+    QUERY_FACTS,
+    STAGES,
+    TILE,
+    copy_strip,
+    count_bits,
+    full_bound,
+    sift_four,
+    sift_one,
+)
 
 _BATCH = 256
 """Queries that share one pass over the tiles."""
 
-_CREDIT = 48
-"""Tiles ruled out early before a group of queries tries reading an eighth less."""
+_PARTS, _SURVIVORS = 64, 5
+"""Each four queries learn a depth, counted in parts of 1 / _PARTS. It rises when a tile leaves them
+more than _SURVIVORS, and falls when it leaves fewer. The first two steps then cost the least."""
 
 
 @kernel
-def _set_cut(core: Core, work: Scratch, index: int, slot: int) -> None:
-    """The query's OFFSET fact becomes what a tile's bound must reach."""
+def _set_cut(core: Core, work: Scratch, slot: int) -> None:
+    """Make a query's OFFSET fact what a tile's bound must reach."""
     pending = work.pending[slot]
-    pending.done = unbeatable(core, index)  # tiles are read from the latest back
+    pending.done = unbeatable(core, work.order[slot])  # tiles are read from the latest back
     needed = math.inf if pending.done else pending.cut - work.floats[slot]
     work.facts[slot * QUERY_FACTS + OFFSET] = np.float32(needed)
 
 
 @kernel
-def _take(core: Core, work: Scratch, stream: Stream, index: int, slot: int, tile: int) -> None:
-    """Make pending the items of a tile that survived for one query."""
-    arrival, pending = core.block.arrivals[index], work.pending[slot]
-    low = stream.items[arrival.item].first - stream.base
-    mask = load_word(work.bounds.address(4 * TILE + 2 * (slot & 3)))
-    while mask:
-        lane = lowest_bit(mask)
-        mask ^= 1 << lane
-        if low <= tile * TILE + lane < arrival.high:
-            pending.items.append(tile * TILE + lane)
-            pending.bounds.append(float(work.bounds[(slot & 3) * TILE + lane]) + work.floats[slot])
-    if len(pending.items) >= 8 * core.plan.shortlist - 7:
-        settle(core, work, index, pending, False)
-        _set_cut(core, work, index, slot)
+def _sift(work: Scratch, width: int, tile: int, pace: int) -> None:
+    """The first step, for the tile at an address. `pace` is how fast depths move.
+
+    `work.listed` has the slots that are not done, and `work.sums` the depth of each four. Each
+    slot's mask of survivors goes at the same place in `work.ends`.
+    """
+    slots, masks, count, size = work.listed, work.ends, len(work.listed), HEAD + TILE * width
+    queries, stride = work.queries.address(query_start(work, width, 0)), query_size(width)
+    facts, step, last = work.facts.address(0), 4 * QUERY_FACTS, count - 1
+    # While the groups read this tile, each fetches its share of the next one, which lies before it.
+    ahead, lines = tile - size, size // (16 * count) + 1 if count >= 32 else 0
+    penalty = 1 + 32 // count  # few queries share the cost of `copy_strip`
+    masks.stretch(count + 3)
+    for at in range(0, count, 4):
+        for _ in range(lines):
+            prefetch_far(ahead)
+            ahead += 64
+        parts = work.sums[at >> 2]
+        depth = parts // _PARTS if width >= 64 else STAGES - 1
+        groups, a, b = read_at(width, depth) >> 2, slots[at], slots[min(at + 1, last)]
+        c, d = slots[min(at + 2, last)], slots[min(at + 3, last)]
+        rows = (
+            queries + a * stride,
+            queries + b * stride,
+            queries + c * stride,
+            queries + d * stride,
+        )
+        four = facts + a * step, facts + b * step, facts + c * step, facts + d * step
+        if at == last:
+            found = sift_one(tile, (rows[0],), (four[0],), groups, depth)[0], 0, 0, 0
+        else:
+            found = sift_four(tile, rows, four, groups, depth)
+        masks[at], masks[at + 1], masks[at + 2], masks[at + 3] = found
+        survivors = 0
+        for mask in found:
+            survivors += penalty * count_bits(mask)
+        parts += min(pace * (survivors - _SURVIVORS), 2 * _PARTS)
+        work.sums[at >> 2] = max(min(parts, STAGES * _PARTS - 1), 0)
 
 
 @kernel
-def _bound(work: Scratch, tile: int, width: int, slot: int, count: int, depth: int) -> int:
-    queries, facts = work.queries.address(slot * width), work.facts.address(slot * QUERY_FACTS)
-    groups, out = groups_in(width, depth), work.bounds.address(0)
-    if count == 1:
-        return int(bound_one(tile, queries, facts, width, groups, depth, out))
-    return int(bound_four(tile, queries, facts, width, groups, depth, out))
+def _list(work: Scratch) -> int:
+    """Write the masks' survivors in `work.touched`, as slot * TILE + lane, and return how many.
+
+    They are written four at a time, even past the last, so that the branches are easy to predict.
+    """
+    size = 0
+    for at in range(len(work.listed)):
+        mask, slot, to = work.ends[at], work.listed[at], size
+        size += count_bits(mask)
+        while True:
+            for place in range(4):
+                work.touched[to + place] = np.int32(slot * TILE + lowest_bit(mask))
+                mask &= mask - 1
+            to += 4
+            if to >= size:
+                break
+    return size
+
+
+@kernel
+def _bound_fully(work: Scratch, width: int, tile: int, count: int) -> int:
+    """The second step. Keeps some of `work.touched`, with their `work.bounds`; returns how many."""
+    pairs, stride, strips, kept = work.touched, query_size(width), 0, 0
+    queries = work.queries.address(query_start(work, width, 0))
+    rows = (work.shorts.address(0) + 63) & -64
+    for at in range(min(count, 32)):
+        strips |= 1 << (pairs[at] & TILE - LANES)
+    for first in range(0, TILE, LANES):
+        if count > 32 or strips >> first & 1:
+            copy_strip(tile, first, rows, stride)
+    for at in range(count):
+        pair = pairs[at]
+        slot, lane = int(pair) >> 6, int(pair) & 63
+        query, facts = queries + slot * stride, work.facts.address(slot * QUERY_FACTS)
+        bound = full_bound(tile, lane, rows + lane * stride, query, facts, stride)
+        pairs[kept], work.bounds[kept] = pair, bound
+        kept += bound >= work.facts[slot * QUERY_FACTS + OFFSET]
+    return kept
+
+
+@kernel
+def _take(core: Core, work: Scratch, stream: Stream, first: int, count: int) -> bool:
+    """Make survivors pending, of the tile that starts at item `first`. True if a query is done."""
+    pairs, done = work.touched, False
+    for at in range(count):
+        slot, item = int(pairs[at]) >> 6, first + (int(pairs[at]) & 63)
+        arrival, pending = core.block.arrivals[work.order[slot]], work.pending[slot]
+        if stream.items[arrival.item].first - stream.base <= item < arrival.high:
+            pending.items.append(item)
+            pending.bounds.append(float(work.bounds[at]) + work.floats[slot])
+        last = at + 1 == count or int(pairs[at + 1]) >> 6 != slot
+        if last and len(pending.items) >= 8 * core.plan.shortlist - 7:
+            settle(core, work, work.order[slot], pending, False)
+            _set_cut(core, work, slot)
+            done |= pending.done
+    return done
+
+
+@kernel
+def _regroup(work: Scratch) -> None:
+    """Sort the slots by their cuts, so that each four need a like depth, and drop the done ones."""
+    slots, count = work.listed, 0
+    for at in range(len(slots)):
+        slot, place = slots[at], count
+        if not work.pending[slot].done:
+            while place and work.pending[slots[place - 1]].cut > work.pending[slot].cut:
+                slots[place] = slots[place - 1]
+                place -= 1
+            slots[place], count = slot, count + 1
+    slots.stretch(count)
+
+
+@kernel
+def _open(core: Core, work: Scratch, stream: Stream) -> int:
+    """Make a query of each arrival in `work.order`. Returns the oldest item that any can see."""
+    count, low = len(work.order), len(stream.items)
+    work.listed.stretch(count)
+    for slot in range(count):
+        item = work.listed[slot] = core.block.arrivals[work.order[slot]].item
+        low = min(low, stream.items[item].first - stream.base)
+    make_queries(stream.dense, core.plan.width, work.listed, work)
+    work.touched.stretch(count * TILE + 4)
+    work.bounds.stretch(count * TILE)
+    work.shorts.stretch(TILE * query_size(core.plan.width) // 2 + 32)
+    work.sums.stretch((count + 3) >> 2)
+    if len(work.pending) < count:
+        work.pending.resize(count)
+    for slot in range(count):
+        work.listed[slot], work.sums[slot >> 2] = slot, STAGES * _PARTS - 1
+        work.pending[slot].cut = lowest_cosine(core, work.order[slot])
+        _set_cut(core, work, slot)
+    return low
 
 
 @kernel
 def _scan(core: Core, work: Scratch, stream: Stream) -> None:
-    """Scan for the arrivals in `work.order`, which are of one stream.
-
-    Each group of four queries learns how few eighths of the dimensions rule most tiles out.
-    """
-    order, arrivals, width = work.order, core.block.arrivals, core.plan.width
-    count, screen = len(order), stream.dense.screen
-    work.queries.stretch((count + 3) * width)
-    work.facts.resize((count + 3) * QUERY_FACTS)
-    work.floats.stretch(count)
-    work.bounds.stretch(4 * TILE + 8)
-    if len(work.pending) < count:
-        work.pending.resize(count)
-    shared = centre_square(screen) + MARGIN
-    for slot in range(count):
-        quantise(stream.dense, width, arrivals[order[slot]].item, work, slot)
-        work.floats[slot] = float(work.facts[slot * QUERY_FACTS + OFFSET]) + shared
-        work.pending[slot].cut, work.pending[slot].done = lowest_cosine(core, order[slot]), False
-        _set_cut(core, work, order[slot], slot)
-    for slot in range(count, count + 3):
-        work.facts[slot * QUERY_FACTS + OFFSET] = np.float32(math.inf)
-    credits, full = work.sums, 8 * _CREDIT - 1
-    credits.stretch((count + 3) >> 2)
-    for group in range(len(credits)):
-        credits[group] = 7 * _CREDIT
-
-    low = len(stream.items)
-    for slot in range(count):
-        low = min(low, stream.items[arrivals[order[slot]].item].first - stream.base)
-    waiting = count
-    # While the groups read one tile, each fetches its share of the next.
-    lines = (HEAD // 64 + width) // len(credits) + 1 if count >= 32 else 0
-    for tile in range((arrivals[order[count - 1]].high - 1) // TILE, low // TILE - 1, -1):
-        address, ahead = tile_address(screen, width, tile), tile_address(screen, width, tile - 1)
-        for slot in range(0, count, 4):
-            for _ in range(lines):
-                prefetch_far(ahead)
-                ahead += 64
-            size, credit = count - slot if count - slot < 4 else 4, credits[slot >> 2]
-            depth = credit // _CREDIT if width >= 64 else 7
-            hits = _bound(work, address, width, slot, size, depth)
-            if hits and depth < 7:
-                hits = _bound(work, address, width, slot, size, 7)
-                if not hits:
-                    credit += 8 if credit % _CREDIT < _CREDIT - 8 else _CREDIT
-            elif credit:
-                credit -= 1
-            credits[slot >> 2] = credit if credit < full else full
-            for member in range(slot, slot + size if hits else slot):
-                if not work.pending[member].done:
-                    _take(core, work, stream, order[member], member, tile)
-                    waiting -= work.pending[member].done
-        if not waiting:
+    """Scan for the arrivals in `work.order`, which are of one stream."""
+    width, screen, order = core.plan.width, stream.dense.screen, work.order
+    low, high = _open(core, work, stream), core.block.arrivals[order[len(order) - 1]].high
+    for tile in range((high - 1) // TILE, low // TILE - 1, -1):
+        address = tile_address(screen, width, tile)
+        _sift(work, width, address, max(16 - (high // TILE - tile) // 2, 1))
+        count = _bound_fully(work, width, address, _list(work))
+        if _take(core, work, stream, tile * TILE, count) or tile & 31 == 31:
+            _regroup(work)
+        if not len(work.listed):
             break
-    for slot in range(count):
+    for slot in range(len(order)):
         settle(core, work, order[slot], work.pending[slot], False)
     order.stretch(0)
 

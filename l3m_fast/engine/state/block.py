@@ -179,6 +179,9 @@ class Scratch(Struct):
     masses: Vec[float]  # by cluster
     sums: Vec[int]
     unit: Vec[float]
+    listed: Vec[int]
+    shorts: Vec[np.int16]
+    turned: Vec[np.float32]
     residual: Vec[np.float32]
     queries: Vec[np.int8]
     facts: Vec[np.float32]

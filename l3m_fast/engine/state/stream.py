@@ -10,6 +10,7 @@ import numpy as np
 
 from l3m_fast.engine.runtime.hashing import Ragged, Table
 from l3m_fast.engine.runtime.memory import Struct, Vec
+from l3m_fast.engine.vectors.panels import Panels
 
 UNIT = 32767
 """Unit vectors are summed as integers of this scale, so that sums are exact in any order."""
@@ -83,14 +84,23 @@ class Terms(Struct):
 
 
 class Screen(Struct):
-    """Eight-bit copies of the vectors, less a fixed centre; see `screen`."""
+    """Small copies of the vectors; see `vectors.screen`."""
 
+    layout: int
     count: int
     filled: int  # the count before the latest block
     built: int  # items there were when the centre was taken
     centre: Vec[np.float32]
     shift: int  # of the first tile, which is aligned to a cache line
     tiles: Vec[np.uint8]
+
+
+class Axes(Struct):
+    """The rotation that comes before the screen; see `vectors.axes`."""
+
+    due: int  # the serial at which it is next fitted
+    slack: float  # the most that its rounding can change a cosine
+    panels: Panels  # empty for none
 
 
 class Dense(Struct):
@@ -101,6 +111,7 @@ class Dense(Struct):
     backgrounds: Vec[float]  # each item's summed cosine to its history
     total: Vec[float]  # of the live unit vectors
     expired: int
+    axes: Axes
     screen: Screen
     centroids: Vec[Vec[float]]  # empty for a singleton
 

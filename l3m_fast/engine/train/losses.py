@@ -4,8 +4,7 @@ import math
 
 from l3m_fast.engine.runtime.jit import kernel, unordered_kernel
 from l3m_fast.engine.runtime.memory import Struct, Vec
-from l3m_fast.engine.runtime.numeric import exp, inverse
-from l3m_fast.engine.scan.scan_rows import top_of
+from l3m_fast.engine.runtime.numeric import exp, inverse, top_of
 
 L3M, SUM_LINK, BIN_LEFT_LINK = range(3)
 

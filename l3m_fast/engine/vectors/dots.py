@@ -58,22 +58,22 @@ def dots_of_listed(typing: Any, left: Any, rows: Any, listed: Any, width: Any, o
 
 
 def _by_four(count: int) -> Any:
-    def body(b: Any, left: Any, right: Any, last: Any, width: Any, out: Any, stride: Any) -> None:
-        def rows(start: Any, count: int) -> list[Any]:
-            starts = (b.add(start, b.mul(width, I64(4 * row))) for row in range(count))
-            return [call(b, "llvm.umin.i64", I64, start, last) for start in starts]
-
-        sums = _dots(b, rows(left, count), rows(right, 4), width)
+    def body(b: Any, lefts: Any, right: Any, last: Any, width: Any, out: Any, stride: Any) -> None:
+        starts = (b.add(right, b.mul(width, I64(4 * row))) for row in range(4))
+        rights = [call(b, "llvm.umin.i64", I64, start, last) for start in starts]
+        sums = _dots(b, cgutils.unpack_tuple(b, lefts), rights, width)
         for row in range(count):
             four = lanes(b, sums[row // 2], range(row % 2 * 4, row % 2 * 4 + 4))
             store(b, four, b.add(out, b.mul(stride, I64(row))))
 
-    signature = types.none(*[types.int64] * 6)
+    signature = types.none(types.UniTuple(types.int64, count), *[types.int64] * 5)
     return instruction(
-        lambda typing, left, right, last, width, out, stride: emitted(signature, body)
+        lambda typing, lefts, right, last, width, out, stride: emitted(signature, body)
     )
 
 
 dots_of_one, dots_of_four = _by_four(1), _by_four(4)
-"""`dot` for one or four adjacent rows by four others, as rows at `out`, `stride` bytes apart.
-The row at `last` stands in for any beyond it."""
+"""`dot` for a tuple of one or four rows by four adjacent ones from `right` on.
+
+The products go in rows at `out`, `stride` bytes apart. The row at `last` stands in for any past it.
+"""

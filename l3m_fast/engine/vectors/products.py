@@ -26,7 +26,6 @@ BYTE_OFFSET = 128 if _X86 else 0
 SHORT_SUMS = _X86 and not _VNNI
 """Without VNNI, x86 sums products of bytes in 16 bits. Only the low 16 bits of a sum are right."""
 
-ROWS = 6
 FLOAT_COLUMNS, FLOAT_ROWS = 16, 8
 
 
@@ -74,6 +73,16 @@ BYTES = Arithmetic(_add_bytes, _SHORTS if SHORT_SUMS else _PAIRS if FAMILY == "p
 SHORTS = Arithmetic(_add_shorts, INTS if _X86 else _PAIRS)
 
 
+def lane_sums(b: Any, total: Any) -> Any:
+    """Emit one sum for each 32-bit lane, from a sum that an `Arithmetic` keeps in two parts."""
+    if total.type == _SHORTS:
+        total = b.bitcast(total, INTS)
+        return b.add(total, b.lshr(total, INTS([16] * LANES)))
+    if total.type == _PAIRS:
+        return b.add(*(lanes(b, total, range(odd, 2 * LANES, 2)) for odd in (0, 1)))
+    return total
+
+
 def products(
     b: Any,
     kind: Arithmetic,
@@ -103,12 +112,7 @@ def products(
                     b.store(kind.add(b, b.load(cell), column, word), cell)
         for number, cells in enumerate(totals):
             for place, total in zip(places, map(b.load, cells), strict=True):
-                if total.type == _SHORTS:
-                    total = b.bitcast(total, INTS)
-                    total = b.add(total, b.lshr(total, INTS([16] * LANES)))
-                elif total.type == _PAIRS:
-                    total = b.add(*(lanes(b, total, range(odd, 2 * LANES, 2)) for odd in (0, 1)))
-                yield number, place, total
+                yield number, place, lane_sums(b, total)
 
 
 def _panel_product(count: int) -> Any:
@@ -122,8 +126,8 @@ def _panel_product(count: int) -> Any:
     return instruction(lambda typing, rows, panel, width, out, stride: emitted(signature, body))
 
 
-row_by_panel, rows_by_panel = _panel_product(1), _panel_product(ROWS)
-"""Multiply one row of `width` 16-bit integers, or ROWS adjacent ones, by a panel.
+one_by_panel, four_by_panel, six_by_panel = map(_panel_product, (1, 4, 6))
+"""Multiply one row of `width` 16-bit integers, or four or six adjacent ones, by a panel.
 
 The sums must fit in 32 bits. They are exact, and are then written as float32 rows at `out`,
 `stride` floats apart.

@@ -1,21 +1,31 @@
-"""The screen: eight-bit copies of the vectors, which bound their cosines from above.
+"""The screen: small copies of a stream's vectors, in tiles of 64 items.
 
-A unit vector is c + r, for the stream's centre c, so cos(q, j) = q.c + c.r_j + r_q.r_j. Each r is
-rounded to bytes, leaving an error e. By Cauchy-Schwarz, r_q.r_j is at most the product of the
-rounded ones over the first few eighths of the dimensions, plus |e_q| |r_j| + |r_q| |e_j|, plus
-the product of the norms of the unread tails.
+Under the best and join rules the copies are bytes, which bound the cosines from above. A unit
+vector, turned onto the stream's `axes`, is c + r for the stream's centre c. So
+
+    cos(q, j) = q.c + c.r_j + r_q.r_j
+
+Each r is rounded to bytes, leaving an error e. By Cauchy-Schwarz, r_q.r_j is at most the product of
+the rounded ones over the first dimensions, plus |e_q| |r_j| + |r_q| |e_j|, plus the product of the
+norms of the unread tails. A vector's *facts* are the step of its rounding (SCALE), c.r (OFFSET),
+|e| (ERROR), |r| (NORM) and those norms (TAILS).
+
+The other rules need every cosine. For them a tile is a panel of 16-bit unit vectors.
 """
 
 import math
 
 import numpy as np
 
+from l3m_fast.engine.plan import BEST, JOIN
 from l3m_fast.engine.runtime.jit import entry, kernel, unordered_kernel
 from l3m_fast.engine.runtime.lowering import copy
 from l3m_fast.engine.runtime.memory import Vec
-from l3m_fast.engine.runtime.numeric import nearest
+from l3m_fast.engine.runtime.numeric import nearest_single
 from l3m_fast.engine.state.block import Core, Scratch
 from l3m_fast.engine.state.stream import Dense, Screen
+from l3m_fast.engine.vectors.axes import turn
+from l3m_fast.engine.vectors.products import BYTE_OFFSET, SHORT_SUMS
 from l3m_fast.engine.vectors.tile import (
     ERROR,
     FACTS,
@@ -26,27 +36,52 @@ from l3m_fast.engine.vectors.tile import (
     OFFSET,
     QUERY_FACTS,
     SCALE,
+    STAGES,
     SUMS,
     TAILS,
     TILE,
 )
+from l3m_fast.engine.vectors.vectors import rounded_units
 
-SMALLEST = 48
-"""Streams with fewer vectors have no screen."""
+_SHORTS, _BYTES = 1, 2 + BYTE_OFFSET + SHORT_SUMS
+"""Values of `Screen.layout`. A screen that a pickle brings from another processor is rebuilt."""
+
+FEWEST_BYTES, FEWEST_SHORTS = 48, 1024
+"""Streams with fewer vectors have no screen of that kind."""
+
+_SPARE = 64 * TILE
+"""Bytes after the last tile: for aligning the first, and for what `copy_strip` reads past one."""
 
 MARGIN = 1e-4
 """Covers the float32 rounding in a bound."""
 
 
 @kernel
-def groups_in(width: int, depth: int) -> int:
-    """Groups of four dimensions in the first `depth` + 1 eighths."""
-    return (width >> 2) * (depth + 1) >> 3
+def read_at(width: int, depth: int) -> int:
+    """The dimensions that a depth reads: whole groups of four."""
+    return width * (depth + 1) // STAGES & ~3
+
+
+@kernel
+def query_size(width: int) -> int:
+    """A query's bytes are padded with zeros to whole cache lines."""
+    return (width + 63) & -64
+
+
+@kernel
+def query_start(work: Scratch, width: int, slot: int) -> int:
+    """Where a slot's bytes start in `work.queries`."""
+    return (-work.queries.address(0) & 63) + slot * query_size(width)
+
+
+@kernel
+def _tile_size(screen: Screen, width: int) -> int:
+    return 2 * TILE * width if screen.layout == _SHORTS else HEAD + TILE * width
 
 
 @kernel
 def tile_address(screen: Screen, width: int, tile: int) -> int:
-    return screen.tiles.address(screen.shift + tile * (HEAD + TILE * width))
+    return screen.tiles.address(screen.shift + tile * _tile_size(screen, width))
 
 
 @unordered_kernel
@@ -59,42 +94,34 @@ def _product(left: Vec[np.float32], right: Vec[np.float32], start: int, stop: in
 
 @kernel
 def _round(residual: Vec[np.float32], step: float, out: Vec[np.int8], start: int) -> int:
-    square, scale = 0, 1 / step
+    """Write the bytes from `out[start]` on, and return the sum of their squares."""
+    square, scale = np.int32(0), np.float32(1 / step)
     for at in range(len(residual)):
-        byte = np.int32(nearest(float(residual[at]) * scale))
+        byte = np.int32(nearest_single(residual[at] * scale))
         out[start + at] = np.int8(byte)
-        square += int(byte * byte)
-    return square
+        square = np.int32(square + byte * byte)
+    return int(square)
 
 
 @kernel
-def quantise(dense: Dense, width: int, item: int, work: Scratch, slot: int) -> None:
-    """Write a vector's bytes and facts at `slot` of `work.queries` and `work.facts`."""
-    residual, centre, out = work.residual, dense.screen.centre, work.queries
-    facts, row, start = work.facts, slot * QUERY_FACTS, slot * width
-    scale = 1 / math.sqrt(dense.squares[item]) if dense.squares[item] else 0.0
+def _quantise(centre: Vec[np.float32], work: Scratch, slot: int, source: int) -> None:
+    """Round the vector at `work.turned[source]` into a slot of `work.queries` and `work.facts`."""
+    residual, out, facts, width = work.residual, work.queries, work.facts, len(centre)
+    row, start = slot * QUERY_FACTS, query_start(work, width, slot)
     residual.stretch(width)
-    peak = 0
+    peak = np.int32(0)
     for at in range(width):
-        residual[at] = np.float32(float(dense.rows[item * width + at]) * scale - centre[at])
-        size = np.int32(abs(residual[at]) * np.float32(1 << 28))
-        peak = int(size) if size > peak else peak
+        residual[at] = work.turned[source + at] - centre[at]
+        peak = max(peak, np.int32(abs(residual[at]) * np.float32(1 << 28)))  # ints vectorise
     square = 0.0
-    for depth in range(7, -1, -1):
+    for depth in range(STAGES - 1, -1, -1):
         facts[row + TAILS + depth] = np.float32(math.sqrt(square))
-        square += _product(
-            residual, residual, 4 * groups_in(width, depth - 1), 4 * groups_in(width, depth)
-        )
-    step = max((peak + 1) / (LARGEST_BYTE << 28), math.sqrt(square / LARGEST_SQUARE) * 1.002)
+        square += _product(residual, residual, read_at(width, depth - 1), read_at(width, depth))
+    step = max((int(peak) + 1) / (LARGEST_BYTE << 28), math.sqrt(square / LARGEST_SQUARE) * 1.002)
     while _round(residual, step, out, start) > LARGEST_SQUARE:
         step *= 1.02
     facts[row + SCALE] = np.float32(step)
     facts[row + OFFSET] = np.float32(_product(centre, residual, 0, width))
-    total = 0
-    for depth in range(8):
-        for at in range(4 * groups_in(width, depth - 1), 4 * groups_in(width, depth)):
-            total += int(out[start + at])
-        facts[row + SUMS + depth] = np.float32(total)
     for at in range(width):
         residual[at] -= np.float32(step) * np.float32(out[start + at])
     error = math.sqrt(_product(residual, residual, 0, width))
@@ -103,32 +130,58 @@ def quantise(dense: Dense, width: int, item: int, work: Scratch, slot: int) -> N
 
 
 @kernel
-def centre_square(screen: Screen) -> float:
-    return _product(screen.centre, screen.centre, 0, len(screen.centre))
+def _quantise_all(dense: Dense, width: int, items: Vec[int], work: Scratch) -> None:
+    stride = turn(dense, width, items, work)
+    work.queries.stretch(0)
+    work.queries.resize(len(items) * query_size(width) + 64)
+    work.facts.stretch(len(items) * QUERY_FACTS)
+    for slot in range(len(items)):
+        _quantise(dense.screen.centre, work, slot, slot * stride)
 
 
 @kernel
-def _recentre(dense: Dense, width: int) -> None:
-    screen, count = dense.screen, len(dense.squares)
+def make_queries(dense: Dense, width: int, items: Vec[int], work: Scratch) -> None:
+    """Write items' bytes and facts in `work`, and in `work.floats` what to add to their bounds."""
+    _quantise_all(dense, width, items, work)
+    centre = dense.screen.centre
+    shared = _product(centre, centre, 0, width) + MARGIN + dense.axes.slack
+    work.floats.stretch(len(items))
+    for slot in range(len(items)):
+        work.floats[slot] = float(work.facts[slot * QUERY_FACTS + OFFSET]) + shared
+        total, start = 0, query_start(work, width, slot)
+        for depth in range(STAGES):
+            for at in range(read_at(width, depth - 1), read_at(width, depth)):
+                total += int(work.queries[start + at])
+            work.facts[slot * QUERY_FACTS + SUMS + depth] = np.float32(total)
+
+
+@kernel
+def _recentre(dense: Dense, width: int, work: Scratch) -> None:
+    """Make the centre the mean of a sample of the vectors, and start the screen again."""
+    screen, count, sample = dense.screen, len(dense.squares), work.listed
+    sample.stretch(0)
+    for item in range(0, count, 1 + (count >> 8)):
+        sample.append(item)
+    stride = turn(dense, width, sample, work)
     screen.centre.stretch(0)
     screen.centre.resize(width)
-    sample = range(0, count, 1 + (count >> 9))
-    for item in sample:
-        scale = 1 / (math.sqrt(dense.squares[item]) * len(sample)) if dense.squares[item] else 0.0
+    for row in range(len(sample)):
         for at in range(width):
-            screen.centre[at] += np.float32(float(dense.rows[item * width + at]) * scale)
+            screen.centre[at] += work.turned[row * stride + at] * np.float32(1 / len(sample))
     screen.built, screen.count = count, 0
 
 
 @kernel
-def _make_room(dense: Dense, width: int) -> None:
+def _make_room(dense: Dense, width: int, layout: int, work: Scratch) -> None:
     screen, count = dense.screen, len(dense.squares)
-    if count >= 16 * screen.built:
-        _recentre(dense, width)
-    size = (count + TILE - 1) // TILE * (HEAD + TILE * width)
-    if size + 64 > len(screen.tiles):
-        kept = max(len(screen.tiles) - 64, 0)
-        screen.tiles.stretch(size + 64)
+    if screen.layout != layout:
+        screen.layout, screen.built, screen.count = layout, 0, 0
+    if layout == _BYTES and count >= 16 * screen.built:
+        _recentre(dense, width, work)
+    size = (count + TILE - 1) // TILE * _tile_size(screen, width)
+    if size + _SPARE > len(screen.tiles):
+        kept = max(len(screen.tiles) - _SPARE, 0)
+        screen.tiles.stretch(size + _SPARE)
         shift = -screen.tiles.address(0) & 63
         if shift != screen.shift:
             copy(screen.tiles.address(shift), screen.tiles.address(screen.shift), kept)
@@ -137,39 +190,52 @@ def _make_room(dense: Dense, width: int) -> None:
 
 
 @kernel
+def _set_column(to: int, source: int, words: int) -> None:
+    """Copy 32-bit words down a column of a tile."""
+    for word in range(words):
+        copy(to + 4 * TILE * word, source + 4 * word, 4)
+
+
+@kernel
 def _fill(dense: Dense, width: int, work: Scratch, tile: int) -> None:
     """Write the items of a tile that it does not have yet."""
-    screen, address = dense.screen, tile_address(dense.screen, width, tile)
-    work.queries.stretch(width)
-    work.facts.stretch(QUERY_FACTS)
+    screen, address, items = dense.screen, tile_address(dense.screen, width, tile), work.listed
+    items.stretch(0)
+    for item in range(max(tile * TILE, screen.filled), min((tile + 1) * TILE, screen.count)):
+        items.append(item)
+    if screen.layout == _SHORTS:
+        rounded_units(dense, width, items, work.shorts)
+        for slot in range(len(items)):
+            column = address + 4 * (items[slot] % TILE)
+            _set_column(column, work.shorts.address(slot * width), width >> 1)
+        return
     if tile * TILE >= screen.filled:
         start = address - screen.tiles.address(0)
         for at in range(start, start + HEAD):
             screen.tiles[at] = np.uint8(0)
-    for item in range(max(tile * TILE, screen.filled), min((tile + 1) * TILE, screen.count)):
-        quantise(dense, width, item, work, 0)
-        for at in range(width):
-            work.queries[at] ^= np.int8(-128)
-        cell = address + 4 * (item % TILE)
-        for fact in range(FACTS):
-            copy(cell + 4 * TILE * fact, work.facts.address(fact), 4)
-        for group in range(width >> 2):
-            copy(cell + HEAD + 4 * TILE * group, work.queries.address(4 * group), 4)
+    _quantise_all(dense, width, items, work)
+    for at in range(len(work.queries)):
+        work.queries[at] += np.int8(-BYTE_OFFSET)
+    for slot in range(len(items)):
+        column = address + 4 * (items[slot] % TILE)
+        _set_column(column, work.facts.address(slot * QUERY_FACTS), FACTS)
+        _set_column(column + HEAD, work.queries.address(query_start(work, width, slot)), width >> 2)
 
 
 @entry
 def update_screens(core: Core, thread: int, threads: int, phases: int) -> None:
     """In two phases, make room in the screens of the streams in the block, and fill them."""
-    arrivals, width = core.block.arrivals, core.plan.width
+    arrivals, width, work = core.block.arrivals, core.plan.width, core.scratch[thread]
+    layout = _BYTES if core.plan.rule == BEST or core.plan.rule == JOIN else _SHORTS
     for index in range(len(arrivals) if width else 0):
         number = arrivals[index].stream
         if index and arrivals[index - 1].stream == number:
             continue
         dense = core.streams[number].dense
-        if len(dense.squares) < SMALLEST:
+        if len(dense.squares) < (FEWEST_BYTES if layout == _BYTES else FEWEST_SHORTS):
             continue
         if phases & 1 and number % threads == thread:
-            _make_room(dense, width)
+            _make_room(dense, width, layout, work)
         first, stop = dense.screen.filled // TILE, (dense.screen.count + TILE - 1) // TILE
         for tile in range(first + (thread + number) % threads, stop if phases & 2 else 0, threads):
-            _fill(dense, width, core.scratch[thread], tile)
+            _fill(dense, width, work, tile)

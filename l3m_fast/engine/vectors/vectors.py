@@ -48,6 +48,18 @@ def whole_unit(dense: Dense, width: int, item: int, unit: Vec[float]) -> None:
         unit[at] = nearest(float(dense.rows[item * width + at]) * scale)
 
 
+@kernel
+def rounded_units(dense: Dense, width: int, items: Vec[int], out: Vec[np.int16]) -> None:
+    """The same for several items, as rows of 16-bit integers. Three rows of any follow them."""
+    out.stretch((len(items) + 3) * width)
+    for row in range(len(items)):
+        square, start = dense.squares[items[row]], items[row] * width
+        scale = UNIT / math.sqrt(square) if square else 0.0
+        for at in range(width):
+            whole = np.int32(nearest(float(dense.rows[start + at]) * scale))
+            out[row * width + at] = np.int16(whole)
+
+
 @unordered_kernel
 def whole_dot(left: Vec[float], right: Vec[float]) -> float:
     """The dot product of two vectors of whole numbers."""

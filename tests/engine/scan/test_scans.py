@@ -1,6 +1,7 @@
 """The tuned scans rule out nothing that a naive loop would have picked."""
 
 import os
+import pickle
 import subprocess
 import sys
 
@@ -8,20 +9,21 @@ import numpy as np
 import pytest
 
 from l3m_fast import Clusterer, Model
+from l3m_fast.engine.runtime import processor
 from tests import streams
 from tests.naive import Naive
 
 
 def nearest_links(rows, threshold, window):
-    rows = rows.astype(float)
-    products = rows @ rows.T
-    with np.errstate(invalid="ignore"):
-        cosines = np.minimum(products / np.sqrt(np.outer(*[products.diagonal()] * 2)), 1)
-    links = []
-    for i, row in enumerate(np.nan_to_num(cosines, nan=-9)):
+    rows, links = rows.astype(float), []
+    squares = np.einsum("ij,ij->i", rows, rows)
+    for i, row in enumerate(rows):
         low = max(0, i - (window or i))
-        j = i - 1 - row[low:i][::-1].argmax() if i else 0
-        links.append(int(j) if i and row[j] > threshold else None)
+        with np.errstate(invalid="ignore"):
+            cosines = rows[low:i] @ row / np.sqrt(squares[low:i] * squares[i])
+        cosines = np.nan_to_num(cosines, nan=-9)
+        best = cosines.max(initial=-9)
+        links.append(low + np.flatnonzero(cosines > best - 1e-14)[-1] if best > threshold else None)
     return links
 
 
@@ -38,6 +40,24 @@ def test_the_screen_keeps_the_nearest_vector(width, shape):
 def test_the_screen_keeps_the_nearest_vector_once_it_reads_only_a_prefix():
     rows = streams.vectors(np.random.default_rng(0), 6000, 96)
     assert Clusterer(Model.threshold(0.8)).add_many(rows).link == nearest_links(rows, 0.8, None)
+
+
+def decaying(rng, count, width):
+    """Vectors that vary most along a few directions, none of which is a coordinate."""
+    rows = streams.vectors(rng, count, width) / np.sqrt(3 + np.arange(width))
+    return (rows @ np.linalg.qr(rng.normal(size=(width, width)))[0]).astype(np.float32)
+
+
+@pytest.mark.parametrize(("threshold", "window"), [(0.7, None), (0.97, 8200)])
+def test_the_screen_keeps_the_nearest_vector_once_it_is_turned(threshold, window):
+    rng = np.random.default_rng(6)
+    rows = decaying(rng, 14_000, 72)
+    rows[13_000:] = streams.vectors(rng, 1000, 72, "offset")  # Unlike those that set the axes.
+    feed = Clusterer(Model.threshold(threshold), window=window, threads=2)
+    links = [link for part in np.split(rows[:-30], 10) for link in feed.add_many(part).link]
+    links += [feed.add(row).link for row in rows[-30:]]
+    assert feed._stages.history.core.streams[0].dense.axes.panels.width == 72
+    assert links == nearest_links(rows, threshold, window)
 
 
 def test_the_screen_settles_near_ties_at_the_threshold_exactly():
@@ -106,16 +126,20 @@ def test_skipping_long_postings_changes_no_link(threshold):
 
 
 @pytest.mark.parametrize("features", ["", "+avx,+avx2,+fma"], ids=["portable", "avx2"])
-def test_other_processors_loops_pass_with_bounds_checked(features):
-    from llvmlite import binding
-
-    if features and "+avx2" not in binding.get_host_cpu_features().flatten():
+def test_a_pickle_goes_on_with_the_same_links_on_another_processor(features, tmp_path):
+    if features and "+avx2" not in processor.TARGET[2]:
         pytest.skip("this processor has no AVX2")
-    settings = {
-        "NUMBA_CPU_NAME": "generic",
-        "NUMBA_CPU_FEATURES": features,
-        "NUMBA_BOUNDSCHECK": "1",
-    }
-    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "the_screen"]
-    run = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
-    assert run.returncode == 0, run.stdout
+    rows, feed = decaying(np.random.default_rng(1), 9500, 72), Clusterer(Model.threshold(0.8))
+    feed.add_many(rows[:9000])
+    (tmp_path / "feed").write_bytes(pickle.dumps((feed, rows[9000:])))
+    code = (
+        "import pathlib, pickle, sys; path = pathlib.Path(sys.argv[1]); "
+        "feed, rows = pickle.loads(path.read_bytes()); "
+        "path.write_bytes(pickle.dumps((feed.add_many(rows[:400]).link, feed)))"
+    )
+    settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
+    command = [sys.executable, "-c", code, tmp_path / "feed"]
+    subprocess.run(command, env=os.environ | settings, check=True)
+    links, moved = pickle.loads((tmp_path / "feed").read_bytes())
+    assert links + moved.add_many(rows[9400:]).link == feed.add_many(rows[9000:]).link
+    assert links.count(None) < 200
