@@ -64,19 +64,19 @@ def _derived(derive: Callable[[str | None], Any], column: Sequence[str | None]) 
     return list(map(known.__getitem__, column))
 
 
+def _encoded(cell: str | None) -> bytes:
+    cell = (cell or "").replace("\0", " ")
+    return b"" if cell.isspace() else (cell if cell.isascii() else normalize("NFKC", cell)).encode()
+
+
 def _terminated(cells: Sequence[str | None]) -> bytes:
     """Each cell in normal form and UTF-8, followed by a zero byte. A blank cell is empty."""
-    try:
-        joined = "\0".join(cells)  # type: ignore[arg-type]
-    except TypeError:
-        joined = "\0".join([cell or "" for cell in cells])
-    if joined.count("\0") >= len(cells) or any(map(str.isspace, filter(None, cells))):
-        spaced = ((cell or "").replace("\0", " ") for cell in cells)
-        joined = "\0".join(["" if cell.isspace() else cell for cell in spaced])
-    if joined.isascii():
-        return joined.encode() + b"\0"
-    parts = [(c if c.isascii() else normalize("NFKC", c)).encode() for c in joined.split("\0")]
-    return b"\0".join(parts) + b"\0"
+    filled = list(filter(None, cells))
+    if all(map(str.isascii, filled)) and not any(map(str.isspace, filled)):
+        joined = "\0".join(filled if len(filled) == len(cells) else [c or "" for c in cells])
+        if joined.count("\0") < len(cells):  # the usual case needs no call for each cell
+            return joined.encode() + b"\0"
+    return b"\0".join([*map(_encoded, cells), b""])
 
 
 def id_cells(ids: Sequence[Any] | None, size: int) -> bytes:

@@ -36,6 +36,10 @@ _TRIAL = 2048
 _SKIPPED = 0.6
 """The share of the cut that skipped terms may account for. More leaves too much to verify."""
 
+_LONG_ROW, _CHANCE = 40, 0.22
+"""Texts with more terms than this reach a cosine like this by chance, and are slow to verify. So
+for them, the terms that are read must account for at least that much of the cut."""
+
 _LEADERS = 64
 """Items fall into this many classes by their index, and each class's best so far is kept."""
 
@@ -169,8 +173,10 @@ def _scan(core: Core, work: Scratch, index: int, text: Terms, low: int, high: in
 
     if unread > _TRIAL + _WORTH * core.plan.shortlist:
         _score_leaders(core, work, index, False)
-    allowed, skipped = (_SKIPPED * pending.cut * UNIT) ** 2, 0.0
-    allowed = allowed if unread > _WORTH * core.plan.shortlist and pending.cut > 0 else 0.0
+    slack = _SKIPPED * pending.cut if unread > _WORTH * core.plan.shortlist else 0.0
+    if text.ends[arrival.item] - start > _LONG_ROW:
+        slack = min(slack, pending.cut - _CHANCE)
+    allowed, skipped = (max(slack, 0.0) * UNIT) ** 2, 0.0
     for place in range(len(long)):
         square = float(text.weights[long[place] & (1 << 40) - 1]) ** 2
         if skipped + square < allowed:
