@@ -60,6 +60,8 @@ class Committee:
     decay: float
     shift: float
     """Of the threshold, as cross-validation on the train split chose it."""
+    context: bool = False
+    """Whether the join scorer also sees how busy the stream and each cluster are."""
     flags: list[Signal] = field(default_factory=list)
     """Listed signals of the arriving item. Its case is the first of them that is 1, if any."""
 
@@ -71,8 +73,8 @@ class Committee:
         links = corpus.fit(like.untrained(), "l3m", 0.4, 1e-5)
         for _ in range(3):
             links.run(len(corpus), rng)
-        model = joining.untrained(links.model(), corpus, None)
-        model = structs.replace(model, join=structs.replace(model.join, **self.join))
+        model = joining.untrained(links.model(), corpus, None, merges=self.context)
+        model = structs.replace(model, join=structs.replace(model.join, **self.join), merge=None)
         model = joining.fit_join(model, corpus, rng, rounds=2)
         model = structs.replace(model, join=self._convened(model, corpus, rng))
         return joining.calibrated(joining.shifted(model, self.shift), corpus_of(like, held))

@@ -12,7 +12,7 @@ TEXT_COSINE, OVERLAP, VECTOR_COSINE, GAP, CURVE, NUMBER, SAME, PRESENT, LATEST, 
 )
 """Kinds of signal; `signals.measure` defines each."""
 
-WORDS, CAPITALS, GRAMS, SENTENCES, STEMS, LONG, TEMPLATE = range(7)
+WORDS, CAPITALS, GRAMS, SENTENCES, STEMS, LONG, TEMPLATE, PARTS = range(8)
 """What a text channel takes as its terms."""
 
 PLAIN, HANDLE, NAMED, FILLED, FIRST_NAME, INFORMAL = range(6)

@@ -2,7 +2,6 @@
 
 import re
 
-from l3m_fast.model import Model
 from l3m_fast.records import Chunk, Fields, Wants
 
 _WANTS = Wants(("title", "author", "text"), content=("title", "text"))
@@ -13,6 +12,8 @@ _LEVEL = re.compile(
     r"|(?i:[\[<]|level=)(?i:trace|debug|info|notice|warn|warning|error|crit|critical|fatal)\b"
 )
 _TIME = re.compile(r"\d:\d\d?:\d|\d\d[-/.]\d\d\S* \d\d?:\d\d|\d{6} \d{6}|\d\d(\.\d\d){2}\.\d{3}")
+_PLAIN_SENTENCE = re.compile(r"[A-Z][a-z]*(,? [A-Za-z]+){4,}")
+"""Tables of people's reports have levels too, so such a message is no sign of a program's log."""
 _IN_HEADER = re.compile(
     r".*\d|\W+$|\W*(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b"
 )
@@ -39,12 +40,14 @@ def pick_preset(fields: Fields, chunk: Chunk) -> str:
     Only the first good record counts, so that the size of the chunk does not change the pick.
     """
     genre = fields.genre(chunk)
-    if genre in Model.presets():
+    if genre in ("chat", "tickets"):
         return genre
     probe = Fields(fields.mapping, fields.key)
     for start in range(0, len(chunk), _STEP):
         batch = probe.batch(chunk.slice(start, start + _STEP), _WANTS)
         for row in (row for row in range(batch.size) if row not in batch.errors):
             title, author, text = (column and column[row] for column in batch.strings)
+            if genre == "logs" and not (chunk.cells and _PLAIN_SENTENCE.fullmatch(text or "")):
+                return "logs"
             return "logs" if text and not (title or author) and is_log_line(text) else "news"
     return "news"

@@ -15,6 +15,7 @@ T = TypeVar("T")
 _UNITS = {
     "words": engine.WORDS,
     "stems": engine.STEMS,
+    "parts": engine.PARTS,
     "long": engine.LONG,
     "capitals": engine.CAPITALS,
     "chars": engine.GRAMS,

@@ -62,7 +62,7 @@ class Bag(Base, frozen=True, kw_only=True):
     """A signal that reads some fields as a bag of terms."""
 
     fields: Annotated[tuple[Field, ...], Meta(min_length=1)] = ("title", "text")
-    terms: Literal["words", "stems", "long", "capitals", "chars", "template"] = "words"
+    terms: Literal["words", "stems", "parts", "long", "capitals", "chars", "template"] = "words"
     limit: Annotated[int, Meta(ge=1, le=1_000_000)] = 1_000_000
     """Terms read from the start of the text."""
     boilerplate: bool = False

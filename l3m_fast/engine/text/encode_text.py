@@ -2,19 +2,32 @@
 
 import numpy as np
 
-from l3m_fast.engine.plan import GRAMS, SENTENCES, TEMPLATE
+from l3m_fast.engine.plan import GRAMS, PARTS, SENTENCES, STEMS, TEMPLATE, Channel
 from l3m_fast.engine.runtime.hashing import start_of
 from l3m_fast.engine.runtime.jit import entry, kernel
+from l3m_fast.engine.runtime.memory import Vec
 from l3m_fast.engine.state.block import COPY, Core, Scratch
 from l3m_fast.engine.text.boilerplate import drop_boilerplate
 from l3m_fast.engine.text.letters import STOP, append_letters
 from l3m_fast.engine.text.log_terms import add_template_row
 from l3m_fast.engine.text.prose import read_prose
-from l3m_fast.engine.text.terms import gram_keys, number_mark, word_keys
+from l3m_fast.engine.text.terms import gram_keys, number_mark, split_names, word_keys
 from l3m_fast.engine.text.weights import add_row, count_row, forget
 
 _BYTES_PER_TERM = 16
 """Under a limit on terms, tokeniser 2 reads no more of a text than this many bytes for each."""
+
+
+@kernel
+def _append_keys(
+    codes: Vec[np.int32], start: int, stop: int, channel: Channel, work: Scratch
+) -> None:
+    """Append the keys of some words to `work.order`."""
+    if channel.unit == PARTS:
+        split_names(codes, start, stop, work.touched)
+        word_keys(work.touched, 0, len(work.touched), STEMS, work.order, number_mark(channel))
+    else:
+        word_keys(codes, start, stop, channel.unit, work.order, number_mark(channel))
 
 
 @kernel
@@ -37,10 +50,9 @@ def _add_word_row(core: Core, work: Scratch, number: int, index: int) -> None:
     if channel.unit == GRAMS:
         gram_keys(letters.codes, start, stop, channel.limit, keys)
     else:
-        middle, mark = letters.heads[index], number_mark(channel)
-        word_keys(letters.codes, start, middle, channel.unit, keys, mark)
+        _append_keys(letters.codes, start, letters.heads[index], channel, work)
         head = len(keys)
-        word_keys(letters.codes, middle, stop, channel.unit, keys, mark)
+        _append_keys(letters.codes, letters.heads[index], stop, channel, work)
     keys.stretch(len(keys) if len(keys) < channel.limit else channel.limit)
     add_row(text, keys, head, item - low, channel, work.floats)
 

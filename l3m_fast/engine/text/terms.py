@@ -13,7 +13,7 @@ from l3m_fast.engine.runtime.instructions import prefetch
 from l3m_fast.engine.runtime.jit import kernel
 from l3m_fast.engine.runtime.memory import Vec
 from l3m_fast.engine.state.stream import Terms
-from l3m_fast.engine.text.letters import CAPITAL, DIGITS, IGNORED, SYLLABIC, UNSPACED
+from l3m_fast.engine.text.letters import CAPITAL, DIGITS, IGNORED, SPACE, SYLLABIC, UNSPACED
 
 NUMBER = 0xFFFFC
 """Under tokeniser 2, the bits that are set in the key of a word with a digit."""
@@ -76,6 +76,21 @@ def word_keys(
         count += previous != 0 and not needed
         previous = code
     keys.stretch(count)
+
+
+@kernel
+def split_names(codes: Vec[np.int32], start: int, stop: int, parts: Vec[np.int32]) -> None:
+    """Copy a text to `parts`, with "readHTTPHeader" written as "read HTTP Header"."""
+    parts.stretch(2 * (stop - start) + 1)
+    size = 0
+    for at in range(start, stop):
+        code = codes[at]
+        if code & CAPITAL and code >> 4 != DIGITS and size and parts[size - 1] > IGNORED:
+            parts[size] = np.int32(SPACE)
+            size += parts[size - 1] < CAPITAL or IGNORED < codes[at + 1] < CAPITAL
+        parts[size] = code
+        size += 1
+    parts.stretch(size)
 
 
 @kernel
