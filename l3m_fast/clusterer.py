@@ -1,9 +1,7 @@
 """The public object: it takes items and corrections from any thread, one call at a time."""
 
 import os
-import threading
 import warnings
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -13,16 +11,19 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from l3m_fast.distributed import hire
 from l3m_fast.distributed.ahead import answer_ahead
+from l3m_fast.history.guard import CLOSED, FORKED, Guard
+from l3m_fast.history.naming import Items, item_ids, story_ids
 from l3m_fast.history.reading import EncoderLike
 from l3m_fast.history.stages import Stages, unloaded
 from l3m_fast.model import Model, kinds
 from l3m_fast.model.settings import ModelLike, Settings
 from l3m_fast.model.window import WindowLike
-from l3m_fast.records import Chunk, Fields, Id, chunks, tables, values
+from l3m_fast.records import Chunk, Fields, Id, chunks, tables
 from l3m_fast.records.chunk import CHUNK_ROWS, LONG_CHUNK_ROWS
-from l3m_fast.results import Assignment, Assignments, Position
+from l3m_fast.results import Assignment, Assignments
+from l3m_fast.store import behind
 from l3m_fast.store.cursors import Cursor
-from l3m_fast.store.database import MEMORY, StateError
+from l3m_fast.store.database import MEMORY
 from l3m_fast.store.replay import Answered, Read, answer_file
 from l3m_fast.store.stored_stages import StoredStages
 from l3m_fast.store.writer import Marks, Store
@@ -31,12 +32,6 @@ if TYPE_CHECKING:
     from l3m_fast.store.query.reader import StateReader
 
 T = TypeVar("T")
-Items = Iterable[Id | Position] | Id | Position
-
-_CLOSED = "this clusterer is closed"
-_INTERRUPTED = "this clusterer was interrupted inside a block; start a new one"
-_FORKED = "this clusterer's state belongs to the process that opened it, not to a forked child"
-_writers: "weakref.WeakSet[Clusterer]" = weakref.WeakSet()
 
 
 def cores() -> int:
@@ -107,13 +102,13 @@ class Clusterer:
         settings = Settings.given(
             model, threshold, window, fields, named, granularity, key, date_order, sample, seed
         )
-        self._lock = threading.RLock()
-        self._unusable: str | None = None
+        self._guard = Guard()
         self._stored: StateReader | None = None
         self._team = team = hire(workers, client, threads, cores())
         self._store = store = None if state is None else Store(os.fspath(state), prune)
         with store.opening() if store else nullcontext(), team.opening() if team else nullcontext():
-            spread = team and partial(team.history, reload=store and store.reload)
+            reload = store.reload if store else None
+            spread = partial(team.history, reload=reload) if team else None
             make = partial(StoredStages, store) if store else Stages
             settings = store.agree(settings) if store else settings
             self._stages: Stages = make(settings, embed, min(int(threads or cores()), 256), spread)
@@ -122,7 +117,7 @@ class Clusterer:
                 team.vetted()
             if store is not None:
                 store.start(self.settings, self._stages.history if self._stages.model else None)
-                _writers.add(self)
+                self._guard.bind_to_process(store.abandon)
         self.fields.mapping.update(fields or {})  # `records` is for this run only, and not stored
 
     @property
@@ -142,12 +137,12 @@ class Clusterer:
 
     def add(self, item: Any) -> Assignment:
         """Cluster a mapping, a string or a 1-D array. A bad one raises ValueError."""
-        with self._lock:
+        with self._guard.lock:
             stages = self._stages
             if stages.model is not None and stages.reader.encoder is None and self._store is None:
                 # About ten times as fast as a chunk of one, which builds arrays for every field.
                 record = stages.fields.one(item, stages.reader.wants)
-                answer = self._guarded(stages.history.add_one, *record)
+                answer = self._guard.run(stages.history.add_one, *record)
             else:
                 answers = self.add_chunk(Chunk([item]))
                 answer = answers.errors[0] if answers.errors else answers[0]
@@ -169,7 +164,7 @@ class Clusterer:
 
         def noted() -> Iterator[Chunk]:
             for chunk in chunks(items, self._chunk_size(items), ids=ids, times=times):
-                for piece in self._pieces(chunk):
+                for piece in behind.pieces(self._store, chunk) if self._store else [chunk]:
                     taken.append(piece)
                     yield piece
 
@@ -196,12 +191,12 @@ class Clusterer:
         A state stores `marks` ({source: {name: value}}) in the same transaction. They may be a
         function of the answers.
         """
-        with self._lock:
-            answers = self._guarded(self._stages.add, self._stages.read(chunk))
+        with self._guard.lock:
+            answers = self._add(chunk)
             if callable(marks):
-                marks = self._guarded(marks, answers)
+                marks = self._guard.run(marks, answers)
             if self._store is not None:
-                self._guarded(self._store.commit, marks)
+                self._guard.run(self._store.commit, marks)
             return answers
 
     def add_file(self, read: Read, *, whole: bool = False) -> Answered:
@@ -218,8 +213,8 @@ class Clusterer:
 
     def marks(self, source: str) -> dict[str, Any]:
         """What a source has stored through `add_chunk`; nothing without a state."""
-        with self._lock:
-            return {} if self._store is None else self._guarded(self._store.marks, source)
+        with self._guard.lock:
+            return {} if self._store is None else self._guard.run(self._store.marks, source)
 
     def lookup(self, item: Any) -> Assignment:
         """Where `add` would put an item now, without adding it. The clock does not move."""
@@ -230,17 +225,17 @@ class Clusterer:
 
     def lookup_row(self, item: Any) -> Assignments:
         """`lookup` as one row of answers, which also has its `story`, or an error if it is bad."""
-        with self._lock:
+        with self._guard.lock:
             stages = self._stages
             if stages.is_empty:
-                return self._guarded(self._twin).add_chunk(Chunk([item]))
+                return self._guard.run(self._twin).add_chunk(Chunk([item]))
             width = self.fields.width
             batch = stages.reader.batch(Chunk([item]))
             if width is None:  # it has no vector to be compared with, and must not fix the width
                 self.fields.width = batch.vectors = None
             if batch.errors:
                 return Assignments.refused(1, batch.errors)
-            return self._guarded(stages.try_one, batch)
+            return self._guard.run(stages.try_one, batch)
 
     def story(self, cluster: int, *, key: Id | None = None) -> int:
         """The story that a cluster id leads to, after all merges.
@@ -253,14 +248,12 @@ class Clusterer:
     def stories(self, clusters: Iterable[int], *, key: Id | None = None) -> list[int]:
         """The `story` of each of many cluster ids."""
         with self._correcting(key) as stages:
-            return self._attempt(stages.stories, key, _whole_numbers("a story's id", clusters))
+            return self._guard.run(stages.stories, key, story_ids(clusters), harmless=KeyError)
 
     def merge(self, story: int, other: int, *more: int, key: Id | None = None) -> int:
         """Make stories one. Returns the surviving id: the largest's, and the oldest in a tie."""
         with self._correcting(key) as stages:
-            return self._attempt(
-                stages.merge, key, _whole_numbers("a story's id", [story, other, *more])
-            )
+            return self._correct(stages.merge, key, story_ids([story, other, *more]))
 
     def move(self, ids: Items, to: int | None = None, *, key: Id | None = None) -> int:
         """Put the items with these ids into the story `to`, or into a new one. Returns their story.
@@ -269,20 +262,17 @@ class Clusterer:
         Without a state, only the items in the window can be moved or forgotten.
         """
         with self._correcting(key) as stages:
-            story = None if to is None else _whole_numbers("a story's id", [to])[0]
-            return self._attempt(stages.move, key, _item_ids(ids), story)
+            story = None if to is None else story_ids([to])[0]
+            return self._correct(stages.move, key, item_ids(ids), story)
 
     def forget(self, ids: Items, *, key: Id | None = None) -> None:
         """Erase every item with one of these ids, from memory and from all of the state's files."""
         with self._correcting(key) as stages:
             try:
-                self._attempt(stages.forget, key, _item_ids(ids))
-            finally:  # a call that was cut short may have left this step to the next
-                if self._store is not None and not self._unusable and not self._store.scrub():
-                    raise StateError(
-                        f"{self._store.path}: a reader is holding an old snapshot, so the write-"
-                        "ahead log still has what was forgotten; close it, and forget again"
-                    )
+                self._correct(stages.forget, key, item_ids(ids))
+            finally:  # an earlier call that was cut short may have left this step to do
+                if self._store is not None and not self._guard.refusal:
+                    self._store.scrub(insist=True)
 
     def reconfigure(
         self,
@@ -301,11 +291,10 @@ class Clusterer:
         """
         Fields(fields)
         changes = Settings.given(model, threshold, window, fields, embed, granularity)
-        with self._lock:
-            successor = self._attempt(self._stages.successor, changes, embed, refusal=Exception)
-            if self._team is not None:
-                self._check_workers(successor)
-            self._stages = self._attempt(self._stages.hand_over, successor, refusal=Exception)
+        with self._guard.lock:
+            self._guard.check()
+            self._check_workers(successor := self._stages.successor(changes, embed))
+            self._stages = self._correct(self._stages.hand_over, successor, harmless=Exception)
             if self._team is not None:
                 self._team.dismiss()
 
@@ -314,16 +303,16 @@ class Clusterer:
         """The stories with their terms and members, and explanations. It needs a state."""
         from l3m_fast.store.query.reader import StateReader
 
-        with self._lock:
+        with self._guard.lock:
             if self._store is None:
                 raise ValueError(
                     "a clusterer keeps no texts or reasons without a state: "
                     'give it state="feed.db", or state=":memory:"'
                 )
-            if self._unusable in (_CLOSED, _FORKED):
-                raise ValueError(f"{self._unusable}; StateReader(path) reads its state")
+            if self._guard.refusal in (CLOSED, FORKED):
+                raise ValueError(f"{self._guard.refusal}; StateReader(path) reads its state")
             if self._stored is None:
-                shared = (self._store.db, self._lock) if self._store.path == MEMORY else None
+                shared = (self._store.db, self._guard.lock) if self._store.path == MEMORY else None
                 self._stored = StateReader(self._store.path, _shared=shared)
             return self._stored
 
@@ -332,10 +321,10 @@ class Clusterer:
 
         Unless the run has `finished`, pruning spares the answers that its next attempt will need.
         """
-        with self._lock:
-            if self._unusable == _FORKED:
+        with self._guard.lock:
+            if self._guard.refusal == FORKED:
                 return
-            sound, self._unusable = self._unusable is None, _CLOSED
+            sound, self._guard.refusal = self._guard.refusal is None, CLOSED
             if self._stored is not None:
                 self._stored.close()
                 self._stored = None
@@ -343,8 +332,10 @@ class Clusterer:
                 if finished and sound and isinstance(self._stages, StoredStages):
                     self._stages.finish()
             finally:
-                for resource in filter(None, (self._team, self._store)):
-                    resource.close()
+                if self._team is not None:
+                    self._team.close()
+                if self._store is not None:
+                    self._store.close()
 
     def __enter__(self) -> Self:
         return self
@@ -357,10 +348,7 @@ class Clusterer:
             raise TypeError("a clusterer with a state cannot be copied; open the state again")
         if self._team is not None:
             raise TypeError("a clusterer with workers cannot be copied; give it a state instead")
-        return vars(self) | {"_lock": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.RLock())
+        return vars(self)
 
     def _chunk_size(self, items: Any) -> int:
         signals = self.model.signals if self.model else ()
@@ -371,52 +359,29 @@ class Clusterer:
             return min(max(size, length_hint(items) // 4), 8 * size)
         return size
 
-    def _pieces(self, chunk: Chunk) -> Iterator[Chunk]:
-        """Cut a long chunk while a state's keys are many: they leave memory between chunks."""
-        while self._store and len(chunk) > LONG_CHUNK_ROWS and not self._store.residents.are_few:
-            yield chunk.slice(0, LONG_CHUNK_ROWS)
-            chunk = chunk.slice(LONG_CHUNK_ROWS, len(chunk))
-        yield chunk
+    def _add(self, chunk: Chunk, cursor: Cursor | None = None) -> Assignments:
+        """Cluster a chunk and, with a state, add it to the open transaction."""
+        source = () if cursor is None else [(cursor, chunk)]
+        return self._guard.run(self._stages.add, self._stages.read(chunk), *source)
 
     def _add_all(self, chunks: Iterable[Chunk], cursor: Cursor | None = None) -> Answered:
         if self._store is not None:
-            return self._add_behind(self._store, chunks, cursor)
+            add = partial(self._add, cursor=cursor)
+            return behind.commit_behind(self._store, self._guard, chunks, add)
         if self._team is not None:
             return answer_ahead(chunks, self._send)
         return ((chunk, self.add_chunk(chunk)) for chunk in chunks)
 
-    def _add_behind(self, store: Store, chunks: Iterable[Chunk], cursor: Cursor | None) -> Answered:
-        """Commit each chunk while the next is read, and only then give its answers."""
-        waiting: list[tuple[Chunk, Assignments]] = []
-        failure: BaseException | None = None
-        try:
-            for chunk in chunks:
-                with self._lock:
-                    batch = self._stages.read(chunk)
-                    answers = self._guarded(self._stages.add, batch, cursor and (cursor, chunk))
-                    self._guarded(store.commit_behind)
-                committed, waiting = waiting, [(chunk, answers)]
-                yield from committed
-        except (Exception, KeyboardInterrupt) as error:
-            failure = error
-        with self._lock:
-            sound, self._unusable = self._unusable, _INTERRUPTED
-            store.settle()
-            self._unusable = sound
-        yield from waiting
-        if failure is not None:
-            raise failure
-
     def _send(self, chunk: Chunk) -> Callable[[], Assignments]:
-        with self._lock:
+        with self._guard.lock:
             batch = self._stages.read(chunk)
             if isinstance(batch, Assignments):
                 return lambda: batch
-            collect = self._guarded(self._stages.history.send, batch)
+            collect = self._guard.run(self._stages.history.send, batch)
 
         def receive() -> Assignments:
-            with self._lock:
-                return self._guarded(collect)
+            with self._guard.lock:
+                return self._guard.run(collect)
 
         return receive
 
@@ -431,9 +396,8 @@ class Clusterer:
 
     @contextmanager
     def _correcting(self, key: Id | None) -> Iterator[Stages]:
-        with self._lock:
-            if self._unusable:
-                raise ValueError(self._unusable)
+        with self._guard.lock:
+            self._guard.check()
             if self._stages.is_empty:
                 raise KeyError("there is no item yet")
             if key is None and self.settings.key is not None:
@@ -442,62 +406,9 @@ class Clusterer:
                 )
             yield self._stages
 
-    def _attempt(
-        self, step: Callable[..., T], *arguments: Any, refusal: type[Exception] = KeyError
-    ) -> T:
-        """Run and commit a step that raises `refusal` only while it has changed nothing."""
-        before = self._unusable
-        try:
-            result = self._guarded(step, *arguments)
-        except refusal:
-            self._unusable = before
-            raise
+    def _correct(self, step: Callable[..., T], *arguments: Any, harmless: Any = KeyError) -> T:
+        """Run and commit a step, which raises what is `harmless` only if nothing has changed."""
+        result = self._guard.run(step, *arguments, harmless=harmless)
         if self._store is not None:
-            self._guarded(self._store.commit)
+            self._guard.run(self._store.commit)
         return result
-
-    def _guarded(self, step: Callable[..., T], *arguments: Any) -> T:
-        """Run a step that changes the history. If it is cut short, refuse all later ones."""
-        if self._unusable:
-            raise ValueError(self._unusable)
-        self._unusable = _INTERRUPTED
-        result = step(*arguments)
-        self._unusable = None
-        return result
-
-
-def _whole_numbers(what: str, numbers: Iterable[Any]) -> list[int]:
-    for number in (numbers := list(numbers)):
-        if isinstance(number, bool) or not isinstance(number, int | Integral):
-            raise ValueError(f"{what} is a whole number, not {number!r}")
-    return list(map(int, numbers))
-
-
-def _item_ids(ids: Any) -> list[Id | Position]:
-    """One id or several, each spelled as it would be in a record."""
-    found: list[Id | Position] = []
-    for id in [ids] if isinstance(ids, str | Position) or not isinstance(ids, Iterable) else ids:
-        if isinstance(id, Position):
-            found.append(Position(*_whole_numbers("a position", id)))
-            continue
-        try:
-            spelled = None if id is None else values.identifier(id)
-        except ValueError as error:
-            raise ValueError(f"an id {error}") from None
-        if spelled is None:
-            raise ValueError("an id cannot be empty")
-        found.append(spelled)
-    if not found:
-        raise ValueError("give one id or more")
-    return found
-
-
-def _leave_states_to_the_parent() -> None:
-    for feed in _writers:
-        if feed._store is not None and feed._unusable != _CLOSED:
-            feed._lock, feed._unusable = threading.RLock(), _FORKED
-            feed._store.abandon()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_leave_states_to_the_parent)

@@ -33,7 +33,7 @@ class BloomFilter:
 
     def may_hold(self, keys: Keys) -> NDArray[np.bool_]:
         words, patterns = self._spots(keys)
-        return np.equal(self._words[words] & patterns, patterns)
+        return np.asarray(self._words[words] & patterns == patterns)
 
     def _spots(self, keys: Keys) -> tuple[NDArray[np.int64], Keys]:
         patterns = _PATTERNS[(keys >> 28 & len(_PATTERNS) - 1).view(np.int64)]

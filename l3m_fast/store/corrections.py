@@ -122,7 +122,7 @@ class Corrections:
                 if len(item):
                     break
         if not len(item) or changes.gone(self._db, stream, item["position"])[0]:
-            return item[item["kind"] == pages.FORGOTTEN]
+            return item.compress(item["kind"] == pages.FORGOTTEN)
         sharing = self._lookup(item["name"]) if item["name"][0] else item
         versions = {position}
         for earlier in sharing["position"][::-1].tolist():

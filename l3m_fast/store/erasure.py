@@ -1,6 +1,7 @@
 """Take some items of one stream out of the pages, with all that other rows say of them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -66,4 +67,5 @@ def _erased(page: Page, own: Ints, linked: Ints, naming: list[int]) -> Page:
 def _bare(row: Row) -> Row:
     """What is needed to answer a forgotten record again, if its file is read again."""
     error = row.error and "this record was refused, and its id has since been forgotten"
-    return row._replace(id=None, link=None, time=None, error=error, **dict.fromkeys(pages.ROLES))
+    erased: dict[str, Any] = dict.fromkeys(("id", "link", "time", *pages.ROLES))
+    return row._replace(error=error, **erased)

@@ -104,7 +104,7 @@ class Lookup:
     def _pages_with(self, keys: Keys, identities: Ints | None) -> Ints:
         entries = self._in_memory(keys)
         if identities is None:
-            return np.append(entries, self._on_disk(keys))["value"] >> _IDENTITY_BITS
+            return _page_ids(np.append(entries, self._on_disk(keys)))
         # Older entries add nothing for a key that is in memory, with its identity if it has one.
         versions = keys ^ (identities & _LOW).view(np.uint64)
         settled = np.where(
@@ -113,7 +113,7 @@ class Lookup:
         entries = np.append(entries, self._on_disk(keys[~settled]))
         entries = entries[np.lexsort((entries["value"], entries["key"]))]
         latest = np.diff(entries["key"], append=np.uint64(0)) != 0
-        return entries["value"][latest | _is_among(_versions(entries), versions)] >> _IDENTITY_BITS
+        return _page_ids(entries[latest | _is_among(_versions(entries), versions)])
 
     def _in_memory(self, keys: Keys) -> Entries:
         entries = self._caught_up()
@@ -173,7 +173,7 @@ def _keys_of(places: Places) -> Keys:
 
 
 def _entered(places: Places) -> NDArray[np.bool_]:
-    return np.logical_or(places["kind"] == ITEM, places["kind"] == FORGOTTEN)
+    return np.asarray((places["kind"] == ITEM) | (places["kind"] == FORGOTTEN))
 
 
 def _entries(page_ids: Ints, places: Places) -> Entries:
@@ -187,9 +187,13 @@ def _entries(page_ids: Ints, places: Places) -> Entries:
     return entries
 
 
+def _page_ids(entries: Entries) -> Ints:
+    return np.asarray(entries["value"] >> _IDENTITY_BITS)
+
+
 def _versions(entries: Entries) -> Keys:
     """Each entry's key, mixed with what it has of the identity."""
-    return np.bitwise_xor(entries["key"], (entries["value"] & _LOW).view(np.uint64))
+    return np.asarray(entries["key"] ^ (entries["value"] & _LOW).view(np.uint64))
 
 
 def _is_among(keys: Keys, wanted: Keys) -> NDArray[np.bool_]:

@@ -45,7 +45,8 @@ PLACE = np.dtype(
 LOCATED = np.dtype([*PLACE.descr, ("page", "<i8")])
 """A place with the id of its page."""
 
-Places = Located = NDArray[np.void]
+Places = NDArray[np.void]
+Located = NDArray[np.void]
 
 _encode = msgspec.json.Encoder().encode
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode

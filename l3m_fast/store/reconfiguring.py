@@ -12,17 +12,15 @@ from l3m_fast.store.stored_rows import batch_of, live_rows
 from l3m_fast.store.writer import Store
 
 
-def store_settings(store: Store, old: Stages, new: Stages) -> None:
-    """Commit the settings of `new`, which is empty and in this process, or else change nothing."""
-    with store.transaction() as db:
-        if store.totals.items:
-            _encode_again(store, old, new)
-        settings, id = new.learned_settings(), store.settings_id + bool(store.totals.items)
-        database.save_settings(db, id, settings)
-        if id != store.settings_id:
-            changes.log(db, [Change(store.totals.pages, SETTINGS, other=id, time=time.time())])
-    store.commit()
-    store.settings, store.settings_id = settings, id
+def store_settings(store: Store, old: Stages, new: Stages) -> int:
+    """Add the settings of `new`, which is empty, to the open transaction. Returns their id."""
+    id = store.settings_id
+    if store.totals.items:
+        _encode_again(store, old, new)
+        id += 1
+        changes.log(store.db, [Change(store.totals.pages, SETTINGS, other=id, time=time.time())])
+    database.save_settings(store.db, id, new.learned_settings())
+    return id
 
 
 def _encode_again(store: Store, old: Stages, new: Stages) -> None:

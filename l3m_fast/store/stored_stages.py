@@ -89,10 +89,12 @@ class StoredStages(Stages):
 
     def hand_over(self, successor: Stages) -> "StoredStages":
         self._check_window(successor)
-        store_settings(self.store, self, successor)
-        encoder = successor.reader.encoder if successor.model else None
-        stages = StoredStages(self.store, successor.settings, encoder, self._threads, self._spread)
-        self.store.residents.clear()
+        store, encoder = self.store, successor.reader.encoder if successor.model else None
+        with store.transaction():
+            id = store_settings(store, self, successor)
+            stages = StoredStages(store, successor.settings, encoder, self._threads, self._spread)
+        store.settings, store.settings_id = stages.settings, id
+        store.residents.clear()
         return stages
 
     def _start(self, settled: Model) -> None:
@@ -106,9 +108,9 @@ class StoredStages(Stages):
 
     def _recall(self, batch: Batch) -> Recall:
         """Bring the batch's keys into memory, and look for its ids among the older items."""
-        keys, fetch = batch.keys or [None], self.store.residents.fetch
+        keys: Sequence[Id | None] = batch.keys or [None]
         ranks = {key: rank for rank, key in enumerate(dict.fromkeys(keys))}
-        streams = [fetch(self.history, canonical(key)) for key in ranks]
+        streams = [self.store.residents.fetch(self.history, canonical(key)) for key in ranks]
         rows = np.broadcast_to(np.fromiter(map(ranks.__getitem__, keys), np.int64), batch.size)
         ids, kept = np.array([(stream.id, stream.kept) for stream in streams]).T
         recall = Recall(self.store, self.history, batch, ids[rows])

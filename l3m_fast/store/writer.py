@@ -177,12 +177,20 @@ class Store:
                 self._commit.result()
             self._commit = None
 
-    def scrub(self) -> bool:
-        """Leave nothing that was erased in any file. False if a reader's snapshot prevents that."""
+    def scrub(self, insist: bool = False) -> None:
+        """Leave nothing that was erased in any file.
+
+        A reader's open snapshot can prevent that for now. To `insist` is to wait, and then raise.
+        """
         with self.settled():
             database.vacuum(self.db, self.path)
             self.totals = self.totals._replace(unclean=0)
-            return self._empty_log(PATIENCE)
+            self._empty_log(PATIENCE if insist else 0)
+        if insist and self.erased:
+            raise StateError(
+                f"{self.path}: a reader is holding an old snapshot, so the write-ahead log still "
+                "has what was forgotten; close that reader, and forget again"
+            )
 
     def check_cursors(self) -> None:
         """Check the cursors' index once: a cursor that it lost would let a file count twice."""
@@ -232,9 +240,8 @@ class Store:
             self._empty_log(0)
         self.upkeep.after_commit(self.totals.items)
 
-    def _empty_log(self, seconds: int) -> bool:
+    def _empty_log(self, seconds: int) -> None:
         """Move the write-ahead log into the file, waiting so long for readers that still use it."""
         self.db.execute(f"PRAGMA busy_timeout = {1000 * seconds}")
         self.erased = self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] == 1
         self.db.execute(f"PRAGMA busy_timeout = {1000 * PATIENCE}")
-        return not self.erased

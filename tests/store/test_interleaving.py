@@ -141,7 +141,7 @@ def check_against_the_twin(path, seed, block, keyed, client=None):
             model, window = vector_model(rng), int(rng.integers(10, 60))
             feed.reconfigure(model, window=window)
             for twin in twins.values():
-                twin.first = max(twin.first, len(twin.ids) - 1 - window)
+                twin.first = max(twin.first, len(twin.ids) - window)
         for room in rng.choice([item["room"] for item in part], 2).tolist():
             name, *arguments = twins[room].correction(rng)
             assert getattr(feed, name)(*arguments, key=room) == getattr(twins[room], name)(

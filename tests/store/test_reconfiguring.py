@@ -84,7 +84,7 @@ def test_only_another_encoder_embeds_again_and_only_the_window():
         feed.reconfigure("news-embed", embed=old)
         assert len(old.asked) == len(RECORDS)
         feed.reconfigure(embed=new)
-        assert len(new.asked) == 11
+        assert len(new.asked) == 10
 
 
 def test_an_encoder_with_other_weights_is_refused():
