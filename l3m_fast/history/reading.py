@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from l3m_fast.embed import Encoder, load_encoder
 from l3m_fast.records import Batch, Chunk, Fields, Wants
-from l3m_fast.records.vectors import as_float32
+from l3m_fast.records.embeddings import as_float32
 
 EncoderLike = Encoder | str | os.PathLike[str]
 _TEXTS = ("title", "text")

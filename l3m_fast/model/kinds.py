@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from l3m_fast.records.names import fold
+from l3m_fast.records.layouts import fold
 
 Side = Literal["i", "j"]
 """The arriving item is i, and the earlier one j."""

@@ -8,11 +8,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from l3m_fast.records import columns, slots, times, values, vectors
+from l3m_fast.records import columns, embeddings, slots, times, values
 from l3m_fast.records.batch import Batch, Id, Wants
 from l3m_fast.records.chunk import Chunk
 from l3m_fast.records.columns import absent
-from l3m_fast.records.names import Layout, follow
+from l3m_fast.records.layouts import Layout, follow
 from l3m_fast.records.slots import Reading, Slot
 from l3m_fast.records.tables import Column
 from l3m_fast.records.view import View, as_record
@@ -191,7 +191,7 @@ class Fields:
         for at in self._categories:
             found[at] = found[at] or None
         if (vector := found[-1]) is not None:
-            vector = vectors.as_float32(vector)
+            vector = embeddings.as_float32(vector)
             if self.width not in (None, len(vector)) or 0 in np.isfinite(vector).tobytes():
                 raise self._error(record, wants)
             self.width = len(vector)
@@ -332,7 +332,7 @@ class Fields:
             return None, range(view.size)
         vectorless = set(columns.gaps(column))
         if isinstance(column, np.ndarray):
-            matrix = vectors.as_float32(column)
+            matrix = embeddings.as_float32(column)
             sound = not view.errors and self.width in (None, matrix.shape[1])
             if sound and np.isfinite(matrix).all():
                 self.width = matrix.shape[1]
@@ -341,9 +341,9 @@ class Fields:
         for row, raw in enumerate(column):
             if raw is None or row in view.errors:
                 continue
-            vector = vectors.as_float32(raw)
+            vector = embeddings.as_float32(raw)
             if not np.isfinite(vector).all():
-                why = vectors.NOT_FINITE
+                why = embeddings.NOT_FINITE
             elif self.width not in (None, len(vector)):
                 why = f"has {len(vector)} numbers, but this stream's vectors have {self.width}"
             else:

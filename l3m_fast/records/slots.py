@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from l3m_fast.records import columns, times, values, vectors
+from l3m_fast.records import columns, embeddings, times, values
 from l3m_fast.records.columns import Converter
-from l3m_fast.records.names import Layout, Path, Place, is_named, letters
+from l3m_fast.records.layouts import Layout, Path, Place, is_named, letters
 from l3m_fast.records.tables import Column
 
 _STRINGS = {
@@ -53,7 +53,7 @@ def time_slot(reader: times.TimeReader, dated: bool) -> Slot:
 
 
 def vector_slot(name: str) -> Slot:
-    return Slot(name, vectors.vector, vectors.uniform_matrix)
+    return Slot(name, embeddings.vector, embeddings.uniform_matrix)
 
 
 def _value_by_value(name: str, convert: Converter) -> Slot:

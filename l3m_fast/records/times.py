@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from l3m_fast.records.names import first_of
+from l3m_fast.records.layouts import first_of
 from l3m_fast.records.tables import Column
 from l3m_fast.records.values import NO_NUMBER, missing, number, shown, wrong_type
 

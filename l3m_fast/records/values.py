@@ -16,8 +16,8 @@ from uuid import UUID
 
 import numpy as np
 
+from l3m_fast.records.layouts import first_of
 from l3m_fast.records.markup import plain_text
-from l3m_fast.records.names import first_of
 
 MAX_RECORD = 16 << 20
 """The limit on a record's bytes in a file, and on a string's characters."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from l3m_fast.records import tables
 from l3m_fast.records.chunk import Chunk
-from l3m_fast.records.names import Layout, Path, follow
+from l3m_fast.records.layouts import Layout, Path, follow
 from l3m_fast.records.tables import Column
 from l3m_fast.records.values import NULL_CELLS, shown
 

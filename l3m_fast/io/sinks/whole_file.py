@@ -10,7 +10,7 @@ from typing import IO, Any, Protocol
 import numpy as np
 
 from l3m_fast.io.sinks.output_rows import Rows
-from l3m_fast.io.sources.delimited import MAX_COLUMNS
+from l3m_fast.io.sources.headers import MAX_COLUMNS
 
 
 class StoriesOf(Protocol):

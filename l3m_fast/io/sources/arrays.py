@@ -12,8 +12,8 @@ from l3m_fast.extras import require
 from l3m_fast.io.sources.byte_stream import BLOCK, TOO_LONG, Damaged, Stream, unzipping
 from l3m_fast.records import Chunk, chunks
 from l3m_fast.records.chunk import LONG_CHUNK_ROWS
+from l3m_fast.records.embeddings import MAX_WIDTH
 from l3m_fast.records.values import MAX_RECORD
-from l3m_fast.records.vectors import MAX_WIDTH
 
 _CHUNK_BYTES = 4 * BLOCK
 _MAX_RATIO = 1000

@@ -14,11 +14,9 @@ from l3m_fast.io.sources import headers
 from l3m_fast.io.sources.byte_stream import TOO_LONG, Damaged, Stream, whole_lines
 from l3m_fast.io.sources.headers import MAX_COLUMNS
 from l3m_fast.records import Chunk, Fields
-from l3m_fast.records.names import roles_of
+from l3m_fast.records.layouts import roles_of
 from l3m_fast.records.roles import CONTENT
 from l3m_fast.records.values import MAX_RECORD
-
-__all__ = ["MAX_COLUMNS", "allow_long_cells", "is_header", "read_table"]
 
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"

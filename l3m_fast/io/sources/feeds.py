@@ -16,8 +16,8 @@ from l3m_fast.io.sources import feed_markup
 from l3m_fast.io.sources.byte_stream import Damaged, Stream
 from l3m_fast.io.sources.entry_ids import with_distinct_ids
 from l3m_fast.records import Chunk, times
+from l3m_fast.records.layouts import follow
 from l3m_fast.records.markup import visible_text
-from l3m_fast.records.names import follow
 
 MAX_FEED = 64 << 20
 TOO_BIG = f"the feed is over the limit of {MAX_FEED >> 20} MiB"

@@ -4,7 +4,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from l3m_fast.records import Fields
-from l3m_fast.records.names import fold, roles_of
+from l3m_fast.records.layouts import fold, roles_of
 
 MAX_COLUMNS = 16_384
 WITHIN = 20

@@ -11,7 +11,7 @@ from l3m_fast.io.sources.byte_stream import Damaged, Stream, unzipping
 from l3m_fast.io.sources.folders import checked_zip
 from l3m_fast.records import Chunk, Fields
 from l3m_fast.records.chunk import LONG_CHUNK_ROWS
-from l3m_fast.records.names import fold
+from l3m_fast.records.layouts import fold
 from l3m_fast.records.roles import CONTENT
 
 MAX_UNPACKED = 256 << 20

@@ -7,7 +7,7 @@ from typing import Any
 from l3m_fast.io.sources import feeds
 from l3m_fast.io.sources.byte_stream import Damaged, Stream
 from l3m_fast.records import Chunk, Fields
-from l3m_fast.records.names import Path, follow, is_named
+from l3m_fast.records.layouts import Path, follow, is_named
 from l3m_fast.records.roles import CONTENT, NOT_RECORDS
 
 Lists = dict[Path, list[Any]]
