@@ -24,6 +24,8 @@ _ATTRIBUTES = r"""(?:\s++[\w:-]++(?!\s*+=))*+\s++[\w:-]++\s*+=(?:"[^"]*+"|'[^']*
 _SIGN_OF_HTML = re.compile(
     rf"</(?i:{_ELEMENT})\s*+>|<(?:br|BR|hr|p)\s*+/?>|<(?i:{_ELEMENT}){_ATTRIBUTES}(?:>|\Z)"
 )
+# Markup that Markdown or Jira shows as code is part of what the text says.
+_CODE = re.compile(r"(?s)```.*?(?:```|\Z)|\{(code|noformat)\b.*?(?:\{\1\}|\Z)|`[^`\n]*+`")
 _HIDDEN = re.compile(
     rf"(?is)<!--.*?(?:-->|\Z)|<(?:!\[|!doctype|\?xml)[^<>]*+>"
     rf"|<({_UNSEEN})(?:\s[^<>]*+)?(?<!/)>.*?(?:</\1\s*+>|\Z)"
@@ -42,7 +44,7 @@ def plain_text(text: str) -> str:
     >>> plain_text("<p>Fish &amp; <b>chips</b></p><blockquote>if x<y</blockquote>")
     'Fish & chips\n> if x<y'
     """
-    if "<" in text and _SIGN_OF_HTML.search(text):
+    if "<" in text and _SIGN_OF_HTML.search(text) and _SIGN_OF_HTML.search(_CODE.sub("", text)):
         text = "\n".join("> " * quoted + line for quoted, line in _lines(text))
     return _decoded(text)
 
