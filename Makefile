@@ -5,8 +5,9 @@ BIN := $(VENV)/bin
 
 # These two variables pin OpenBLAS to an older kernel, which would handicap the peers.
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest -rsf --benchmark-quiet $(ARGS)
+TARGETS := bench/test_table.py "bench/test_service.py::test_batches[1]" bench/test_footprint.py::test_cold_compile
 
-.PHONY: quality presets help demo test test-kafka lint format bench bench-wide bench-state bench-queries bench-service bench-scaling kills screenshot dist clean
+.PHONY: quality presets help demo test test-bounds test-kafka lint format bench bench-chart bench-wide bench-state bench-queries bench-service bench-scaling kills screenshot dist clean
 
 help: ## List the chores
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -16,6 +17,9 @@ demo: $(VENV)/has-core ## Cluster a small fictional news feed, show its stories 
 
 test: $(VENV)/has-test ## Run the tests; ARGS="-k window" passes options to pytest
 	$(BIN)/python -m pytest $(ARGS)
+
+test-bounds: $(VENV)/has-test ## Run the engine's tests with every array index checked
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest tests/engine tests/history -k "not processor and not kernel_cache" $(ARGS)
 
 test-kafka: $(VENV)/has-test $(VENV)/kafka ## Test against one Apache Kafka node on loopback; needs Java 17+ and Maven
 	KAFKA_JARS="$(abspath $(VENV)/kafka)" $(BIN)/python -m pytest tests/io/apache_kafka $(ARGS)
@@ -30,7 +34,10 @@ format: $(VENV)/has-dev ## Format the code and sort its imports
 	$(BIN)/ruff format .
 
 bench: $(VENV)/has-bench ## Time us beside the peers, into bench/results/; FILE=feed.jsonl times your own file
-	$(BENCH) $(if $(FILE),bench/test_file.py --file="$(FILE)",bench/test_table.py bench/test_chart.py)
+	$(BENCH) $(if $(FILE),bench/test_file.py --file="$(FILE)",$(TARGETS))
+
+bench-chart: $(VENV)/has-bench ## Draw throughput, latency and memory against history size
+	$(BENCH) bench/test_chart.py
 
 bench-wide: $(VENV)/has-bench ## Time other widths, lengths and rules, growth, memory and compiling (slow)
 	$(BENCH) bench/test_wide.py bench/test_footprint.py

@@ -38,10 +38,19 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def news(shared, scaled):
-    """The texts of all the labelled news sets, as one stream."""
-    texts = [data.text_of(r) for split in shared(data.load, data.NEWS_SETS) for r in split]
-    return texts[: scaled(len(texts))]
+def texts_of(shared, scaled):
+    """`texts_of(names)` gives the texts of some labelled sets, as one stream."""
+
+    def stream(names):
+        texts = [data.text_of(record) for split in shared(data.load, names) for record in split]
+        return texts[: scaled(len(texts))]
+
+    return stream
+
+
+@pytest.fixture(scope="session")
+def news(texts_of):
+    return texts_of(data.NEWS_SETS)
 
 
 @pytest.fixture

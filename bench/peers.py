@@ -15,10 +15,14 @@ from sparse_dot_topn import sp_matmul_topn
 from threadpoolctl import ThreadpoolController
 
 from bench.quality_peers import NotingTextClust
+from l3m_fast.embed.model_files import ModelFiles
 
 THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 NEW = -1  # The link of an item that starts a cluster.
 _POOLS = ThreadpoolController()
+_NUMPY_BLAS = _POOLS.select(
+    filepath=[p["filepath"] for p in _POOLS.info() if "numpy" in p["filepath"]]
+)
 
 
 def unit(vectors):
@@ -121,8 +125,25 @@ class Faiss(_Vectors):
         return scores[:, 0], links[:, 0]
 
 
-class Hnsw(_Vectors):
-    """Approximate: a graph index, queried and then added to, in blocks."""
+class _Index(_Vectors):
+    """An index that is queried and then added to, in blocks. Links inside a block are exact."""
+
+    def add_many(self, vectors):
+        # NumPy's idle BLAS threads spin, and would take the cores from the index.
+        with _NUMPY_BLAS.limit(limits=1):
+            for at in range(0, len(vectors), self.BLOCK):
+                block = unit(vectors[at : at + self.BLOCK])
+                best, links = _best_within(block @ block.T, self.threshold, self.size)
+                if self.size:
+                    score, link = self._nearest(block)
+                    links = np.where(score > best, link.astype(np.int64), links)
+                self.links[self.size : self.size + len(block)] = links
+                self._store(block)
+                self.size += len(block)
+
+
+class Hnsw(_Index):
+    """Approximate: a graph index."""
 
     BLOCK = 256
 
@@ -139,18 +160,21 @@ class Hnsw(_Vectors):
         links, distances = self.index.knn_query(rows)
         return 1 - distances[:, 0], links[:, 0]
 
-    def add_many(self, vectors):
-        # Idle BLAS threads spin, and would take the cores from the index.
-        with _POOLS.limit(limits=1, user_api="blas"):
-            for at in range(0, len(vectors), self.BLOCK):
-                block = unit(vectors[at : at + self.BLOCK])
-                best, links = _best_within(block @ block.T, self.threshold, self.size)
-                if self.size:
-                    score, link = self._nearest(block)
-                    links = np.where(score > best, link.astype(np.int64), links)
-                self.links[self.size : self.size + len(block)] = links
-                self._store(block)
-                self.size += len(block)
+
+class Ivf(_Index):
+    """Approximate: FAISS's `IVF1024,SQ8` with 16 probes. Call `train` first."""
+
+    BLOCK = 1024
+
+    def _allocate(self, capacity, width):
+        lists = min(1024, capacity // 40 + 1)
+        self.index = faiss.index_factory(width, f"IVF{lists},SQ8", faiss.METRIC_INNER_PRODUCT)
+        self.index.nprobe = 16
+
+    def train(self, vectors):
+        self.index.train(unit(vectors[: 40 * self.index.nlist]))
+
+    _store, _nearest = Faiss._store, Faiss._nearest
 
 
 def in_blocks(kind, vectors, threshold):
@@ -158,6 +182,20 @@ def in_blocks(kind, vectors, threshold):
     peer = kind(threshold, *vectors.shape)
     peer.add_many(vectors)
     return peer.clusters()
+
+
+def fastembed_encoder(name):
+    """fastembed on the hub's ONNX export of a model with mean pooling, in batches of 32."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read once, at import.
+    from fastembed import TextEmbedding
+    from fastembed.common.model_description import ModelSource, PoolingType
+
+    files = ModelFiles.find(name)
+    width = files.settings("config.json")["hidden_size"]
+    source = ModelSource(hf=name)
+    TextEmbedding.add_custom_model(name, PoolingType.MEAN, True, source, width, "onnx/model.onnx")
+    model = TextEmbedding(name, specific_model_path=str(files.folder))
+    return lambda texts: np.array(list(model.embed(texts, batch_size=32)))
 
 
 def _tfidf(texts):

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import msgspec
+import pytest
 
 from bench import peers
 from bench.race import Side
@@ -17,6 +18,35 @@ VECTOR_MODEL, TEXT_MODEL = Model.threshold(VECTOR_THRESHOLD), Model.threshold(TE
 BLAS = Side("blocked BLAS", lambda rows: peers.in_blocks(peers.Blas, rows, VECTOR_THRESHOLD))
 HNSW = Side("hnswlib", lambda rows: peers.in_blocks(peers.Hnsw, rows, VECTOR_THRESHOLD))
 TFIDF = Side("TF-IDF + sparse_dot_topn", lambda texts: peers.tfidf_topn(texts, TEXT_THRESHOLD))
+
+
+def _on_models(threshold, preset):
+    return pytest.mark.parametrize(
+        ("label", "model"),
+        [("threshold", threshold), (f"`{preset}` preset", preset)],
+        ids=["threshold", "preset"],
+    )
+
+
+on_vector_models, on_text_models = (
+    _on_models(VECTOR_MODEL, "vectors"),
+    _on_models(TEXT_MODEL, "news"),
+)
+
+
+def _trained_ivf(rows):
+    peer = peers.Ivf(VECTOR_THRESHOLD, *rows.shape)
+    peer.train(rows)
+    return peer, rows
+
+
+def _run_ivf(prepared):
+    peer, rows = prepared
+    peer.add_many(rows)
+    return peer.clusters()
+
+
+IVF = Side("FAISS IVF1024,SQ8", _run_ivf, _trained_ivf)
 
 
 def add_many(model, name="add_many", **settings):

@@ -23,6 +23,20 @@ def vectors(count, width=384, seed=0):
     return rows
 
 
+def decaying(count, width=384, seed=0):
+    """`vectors` whose k-th axis has a variance of 1 / (10 + k), much as MiniLM's embeddings do.
+
+    The axes are a random rotation of the coordinates.
+    """
+    rotation = np.linalg.qr(np.random.default_rng([seed, 1]).normal(size=(width, width)))[0]
+    stretch = (rotation / np.sqrt(10 + np.arange(width))[:, None]).astype(np.float32)
+    rows = vectors(count, width, seed)
+    for block in np.array_split(rows, count // 10_000 + 1):
+        block[:] = block @ stretch
+        block /= np.linalg.norm(block, axis=1, keepdims=True)
+    return rows
+
+
 def _spell(words):
     """One text per row of word numbers. As in a language, the common words are short."""
     codes = (words.astype(np.uint64) + 1) * np.uint64(0x9E3779B97F4A7C15)

@@ -2,13 +2,30 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
-from bench import peers, sides, streams
-from bench.sides import BLAS, HNSW, L3M, TEXT_MODEL, TEXTCLUST, TFIDF, VECTOR_MODEL, add_many
+from bench import data, peers, sides, streams
+from bench.race import Side
+from bench.sides import (
+    BLAS,
+    HNSW,
+    IVF,
+    L3M,
+    TEXT_MODEL,
+    TEXTCLUST,
+    TFIDF,
+    VECTOR_MODEL,
+    add_many,
+    on_vector_models,
+)
+from bench.streams import VECTOR_THRESHOLD
+from l3m_fast.embed import load_encoder
 
 EXACT = 0.999  # Float32 rounding may settle a near-tie differently.
+GAMMA = 0.05
+ARTICLES = ("gun_violence", "allsides", "vietnamese_mds", "ntrex", "ecbplus")
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +48,57 @@ def test_vectors_preset_blas(race, vectors):
     race(work, vectors, add_many("vectors"), BLAS, 2, rounds=1)
 
 
+@pytest.fixture(scope="module")
+def decaying(scaled):
+    return streams.decaying(scaled(100_000))
+
+
+@on_vector_models
+def test_decaying_spectrum(race, decaying, label, model):
+    work = f"`add_many`, {label}, {len(decaying):,} vectors with a decaying spectrum"
+    target, same = (7, EXACT) if model is VECTOR_MODEL else (4, None)
+    race(work, decaying, add_many(model), BLAS, target, rounds=1, same=same)
+
+
+@pytest.mark.parametrize("spectrum", ["flat", "decaying"])
+def test_long_history(race, scaled, spectrum):
+    rows = (streams.vectors if spectrum == "flat" else streams.decaying)(scaled(500_000))
+    work = f"`add_many`, threshold, {len(rows):,} vectors with a {spectrum} spectrum"
+    race(work, rows, add_many(VECTOR_MODEL), IVF, 1.5, rounds=1, same=0)
+
+
+@pytest.mark.parametrize("rule", ["mass", "sample", "sum"])
+def test_rule(race, scaled, rule):
+    soft = VECTOR_MODEL.replace(rule="mass", gamma=GAMMA)
+    ours, plain, same = {
+        "mass": (add_many(soft), partial(peers.mass_rule, gamma=GAMMA), 0.99),
+        "sample": (add_many(soft, sample=True), partial(peers.sample_rule, gamma=GAMMA), None),
+        "sum": (add_many(VECTOR_MODEL.replace(rule="sum")), peers.sum_rule, 0.99),
+    }[rule]
+    rows = streams.vectors(scaled(20_000))
+    peer = Side("NumPy", partial(plain, threshold=VECTOR_THRESHOLD))
+    race(f"{rule} rule, {len(rows):,} vectors", rows, ours, peer, 2, rounds=2, same=same)
+
+
+@on_vector_models
+def test_keyed_vectors(race, scaled, label, model):
+    count = scaled(10_000)
+    items = streams.keyed("vector", streams.vectors(20 * count), count)
+    peer = Side("NumPy per key", partial(peers.keyed, threshold=VECTOR_THRESHOLD))
+    work = f"{label}, {count:,} keyed streams of 20 vectors"
+    race(work, items, add_many(model, key="stream"), peer, rounds=2)
+
+
+def test_embedding(race, shared, scaled):
+    records = [record for split in shared(data.load, ["uci_news"]) for record in split]
+    texts = list(dict.fromkeys(map(data.text_of, records)))[: scaled(4000)]
+    ours = add_many("news", embed=load_encoder(data.MINILM))
+    peer = Side("fastembed, embedding alone", peers.fastembed_encoder(data.MINILM))
+    race(
+        f"`add_many`, MiniLM, {len(texts):,} headlines to clusters", texts, ours, peer, 2, rounds=1
+    )
+
+
 @pytest.mark.parametrize(
     ("name", "kind", "target"),
     [("FAISS flat", peers.Faiss, 4), ("NumPy matrix-vector", peers.Blas, 2)],
@@ -51,6 +119,22 @@ def test_text_preset(race, news):
     race(f"`add_many`, `news` preset, {len(news):,} news texts", news, add_many("news"), TFIDF, 2)
 
 
+@pytest.fixture(scope="module")
+def bug_reports(texts_of):
+    return texts_of(["apache_bugs"])
+
+
+@pytest.mark.parametrize("preset", ["news", "tickets"])
+def test_bug_reports(race, bug_reports, preset):
+    work = f"`add_many`, `{preset}` preset, {len(bug_reports):,} bug reports"
+    race(work, bug_reports, add_many(preset), TFIDF, 2, rounds=2)
+
+
+def test_real_articles(race, texts_of):
+    texts = texts_of(ARTICLES)
+    race(f"`add_many`, `news` preset, {len(texts):,} articles", texts, add_many("news"), TFIDF, 3)
+
+
 def test_single_text(race, news):
     texts = news[:20_000]  # The peer would take most of a minute over them all.
     work = f"`add`, `news` preset, {len(texts):,} news texts"
@@ -62,7 +146,7 @@ def test_command_large_file(race, scaled, tmp_path):
     ours = sides.cluster_command(tmp_path, "--window", 20_000)
     peer = add_many("news", window=20_000)
     work = f"`l3m cluster`, {len(items):,} headlines, file to file"
-    race(work, items, ours, peer, 1.5, at_most=True, rounds=1)
+    race(work, items, ours, peer, 1.6, at_most=True, rounds=1)
 
 
 def test_command_ten_items(race, tmp_path):

@@ -8,23 +8,19 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from bench import data, peers, streams
 from bench.race import Side
-from bench.sides import BLAS, HNSW, TEXT_MODEL, TFIDF, VECTOR_MODEL, add_many
-from bench.streams import TEXT_THRESHOLD, VECTOR_THRESHOLD
+from bench.sides import (
+    BLAS,
+    HNSW,
+    TFIDF,
+    VECTOR_MODEL,
+    add_many,
+    on_text_models,
+    on_vector_models,
+)
+from bench.streams import TEXT_THRESHOLD
 from l3m_fast import Model, metrics
 
-GAMMA = 0.05
 E5_THRESHOLD = 0.9  # All of this encoder's cosines are above 0.7.
-
-
-def on_models(threshold, preset):
-    return pytest.mark.parametrize(
-        ("label", "model"),
-        [("threshold", threshold), (f"`{preset}` preset", preset)],
-        ids=["threshold", "preset"],
-    )
-
-
-on_vector_models, on_text_models = on_models(VECTOR_MODEL, "vectors"), on_models(TEXT_MODEL, "news")
 
 
 def lengths(*counts):
@@ -89,15 +85,6 @@ def test_articles(race, scaled, label, model):
     race(f"{label}, {len(texts):,} 1,000-word articles", texts, add_many(model), TFIDF, rounds=1)
 
 
-@on_vector_models
-def test_keyed_vectors(race, scaled, label, model):
-    count = scaled(10_000)
-    items = streams.keyed("vector", streams.vectors(20 * count), count)
-    peer = Side("NumPy per key", partial(peers.keyed, threshold=VECTOR_THRESHOLD))
-    work = f"{label}, {count:,} keyed streams of 20 vectors"
-    race(work, items, add_many(model, key="stream"), peer, rounds=2)
-
-
 @on_text_models
 def test_keyed_texts(race, scaled, label, model):
     count = scaled(10_000)
@@ -117,19 +104,6 @@ def test_repeated_vector(race, scaled, label, model):
 def test_repeated_text(race, scaled, label, model):
     texts = streams.texts(1) * scaled(30_000)
     race(f"{label}, one text {len(texts):,} times", texts, add_many(model), TFIDF, rounds=1)
-
-
-@pytest.mark.parametrize("rule", ["mass", "sample", "sum"])
-def test_rule(race, scaled, rule):
-    soft = VECTOR_MODEL.replace(rule="mass", gamma=GAMMA)
-    ours, plain, same = {
-        "mass": (add_many(soft), partial(peers.mass_rule, gamma=GAMMA), 0.99),
-        "sample": (add_many(soft, sample=True), partial(peers.sample_rule, gamma=GAMMA), None),
-        "sum": (add_many(VECTOR_MODEL.replace(rule="sum")), peers.sum_rule, 0.99),
-    }[rule]
-    rows = streams.vectors(scaled(20_000))
-    peer = Side("NumPy", partial(plain, threshold=VECTOR_THRESHOLD))
-    race(f"{rule} rule, {len(rows):,} vectors", rows, ours, peer, rounds=1, same=same)
 
 
 def test_chat(race, shared, scaled):
