@@ -145,7 +145,9 @@ class Streams:
         )
 
     def try_one(self, batch: Batch, recalled: Recollection | None = None) -> Assignments:
-        """Answer a batch of one good item, and leave no trace of it."""
+        """Answer a batch of one item, and leave no trace of it."""
+        if batch.errors:  # the engine would have no arrival to take out again
+            return self.add_batch(batch)
         key, seen = canonical(batch.keys[0] if batch.keys else None), self.pipeline.seen
         known = key in self.streams
         begin_trial(self.core, self._place(key))

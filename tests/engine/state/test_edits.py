@@ -67,3 +67,12 @@ def test_a_reply_joins_its_parent_or_the_other_replies_to_it():
     answers = history.add_batch(batch)
     assert answers.cluster.tolist() == [0, 1, 1, 1, 2]
     assert answers.link == ["root", None, "r2", "r3", None]
+
+
+def test_looking_up_a_stored_item_that_has_left_the_window_changes_nothing():
+    rows = [{"id": f"n{at}x", "text": f"w{at % 7} v{at % 7}"} for at in range(60)]
+    with feed(window=10, state=":memory:") as clusterer:
+        for row in rows[:40]:
+            clusterer.add(row)
+        assert clusterer.lookup(rows[2]).repeat
+        assert list(clusterer.add_many(rows[40:])) == list(feed(window=10).add_many(rows))[40:]
