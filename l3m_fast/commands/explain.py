@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _OUTRIGHT: dict[str | None, str] = {
     "copy": "as a copy of its link",
+    "template": "with the same template as its link",
     "reply": "as a reply to an item there",
     "edit": "as an edit of an item there",
 }
@@ -73,14 +74,15 @@ def _decision(why: "Explanation") -> Iterator[str]:
 
 def _link(why: "Explanation") -> Iterator[str]:
     yield f"\n{'Nearest link' if why.item.new else 'Link'}: {_shown(why.link)}"
-    width = max(len(signal.signal) for signal in why.signals)
-    yield f"  {'signal':{width}}  {'value':>10}  {'share':>8}"
+    if why.outright:
+        return
+    yield f"  {'share':>8}  {'value':>10}  signal"
     for name, value, share in sorted(why.signals, key=lambda signal: -signal.share):
         if share:
             shown = "" if value is None else f"{value:,.{0 if value % 1 == 0 else 3}f}"
-            yield f"  {name:{width}}  {shown:>10}  {share:+8.3f}"
-    yield f"  {'total':{width}}  {'':10}  {why.score:+8.3f}"
-    if why.rule == "join" and not why.outright:
+            yield f"  {share:+8.3f}  {shown:>10}  {one_line(name)}"
+    yield f"  {why.score:+8.3f}  {'':10}  total"
+    if why.rule == "join":
         yield "  A link's total only shortlists its cluster; the cluster's score decides."
 
 

@@ -25,9 +25,14 @@ CREATE TABLE $schema.entries (
     certainty REAL,            -- its probability if below 1, else 1 + the score of a join
     source TEXT,
     id,
-    named INTEGER NOT NULL     -- 0 if it came without an id, so that `id` is its position
+    named INTEGER NOT NULL,    -- 0 if it came without an id, so that `id` is its position
+    era INTEGER NOT NULL,
+    listed INTEGER NOT NULL    -- 1, but for a moment in `Indexer._relist`
 );
-CREATE INDEX $schema.entries_by_id ON entries (id, stream);
+-- An era is a run of arrivals. Its ids lie together, so that new ones go to a few pages of the index
+-- however random they are, and so that one era can be written afresh after an erasure.
+CREATE TABLE $schema.eras (start INTEGER PRIMARY KEY);
+CREATE INDEX $schema.entries_by_id ON entries (era, id, stream) WHERE listed;
 CREATE INDEX $schema.entries_by_position ON entries (stream, position);
 CREATE INDEX $schema.entries_by_story ON entries (story, stream);
 CREATE INDEX $schema.entries_by_moment ON entries (story, stream, moment);

@@ -17,6 +17,7 @@ from l3m_fast.store.query.headlines import (
     SAMPLE,
     Rarity,
     Worded,
+    background,
     headline_of,
     sample,
     spread,
@@ -65,19 +66,18 @@ class Describer:
         self._model = lru_cache(1)(lambda id: stored_settings(db, path, id).find_model("news"))
 
     def rarity(self) -> Rarity:
-        """Counted again whenever the state has grown by a quarter."""
-        [(items,)] = self._db.execute("SELECT items FROM totals")
-        if self._rarity is None or items > 1.25 * self._rarity.as_of:
-            self._rarity = Rarity(self._db, self._path, items)
+        numbers = background(self._db)
+        if self._rarity is None or self._rarity.numbers != numbers:
+            self._rarity = Rarity(self._db, self._path, numbers)
         return self._rarity
 
-    def _summarise(self, stream: int, story: int, size: int, *versions: int) -> _Summary:
-        """`versions` are of all else that the summary depends on, for the cache."""
+    def _summarise(self, stream: int, story: int, size: int, settings: int, *_: object) -> _Summary:
+        """The last arguments are all else that a summary depends on, for its cache."""
         numbers = sample(self._db, stream, story, size)
         if not (members := load_items(self._db, self._path, numbers)):
             return _Summary([], None, "", [])
         terms, example = summarise(list(map(Worded.of, members)), self.rarity())
-        shape = template(self._model(versions[0]), list(map(headline_of, members)))
+        shape = template(self._model(settings), list(map(headline_of, spread(members, SAMPLE))))
         number = numbers[members.index(example)]
         return _Summary(terms, number, shape, _authors(members)[:_TOP_SOURCES])
 
@@ -86,7 +86,7 @@ class Describer:
         db = self._db
         [(stream, id, size, sources, cursor, last, start, end, key)] = db.execute(_STORY, (ref,))
         [(settings,)] = db.execute("SELECT max(id) FROM settings")
-        summary = self._summary(stream, id, size, settings, cursor, self.rarity().as_of)
+        summary = self._summary(stream, id, size, settings, cursor, self.rarity().numbers)
         example = self._item(summary.example)
         names = self._outlets(stream, id, _TOP_SOURCES) if sources else summary.authors
         return Cluster(

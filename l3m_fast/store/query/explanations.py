@@ -8,12 +8,14 @@ from typing import Any, Literal, NamedTuple, cast
 import numpy as np
 
 from l3m_fast.history.reasons import Outright, Reason, ReasonCodec, Share
+from l3m_fast.history.templates import template
 from l3m_fast.store import changes, pages
 from l3m_fast.store.changes import AUTO, EDIT, MERGE, MOVE, Change, stored_changes
 from l3m_fast.store.database import LISTED, stored_settings, to_json
 from l3m_fast.store.pages import PAGE
 from l3m_fast.store.query.answers import Item, plain
 from l3m_fast.store.query.bodies import item_at, load_items
+from l3m_fast.store.query.headlines import headline_of
 
 _ABSORPTIONS = 5
 """Of the automatic merges in which an item's story took in another, only the latest are told."""
@@ -61,7 +63,7 @@ class Explanation:
     rule: str
     copy: bool
     """It joined outright, as a copy of its link."""
-    outright: Outright | None
+    outright: Outright | Literal["template"] | None
     """Why it joined without being scored, if it did."""
     link: Item | None
     """The link taken or, for a new cluster, the nearest one refused. None if erased, or none."""
@@ -99,12 +101,13 @@ class Explainer:
         ]
         # If the item's arrival merged two options, both are its cluster now.
         own = {item.cluster, *(reason.merge.clusters if reason.merge else ())}
+        templated = reason.outright == "copy" and template(model, [headline_of(item)]) is not None
         return Explanation(
             item=item,
             model=model.name,
             rule=model.rule,
             copy=reason.outright == "copy",
-            outright=reason.outright,
+            outright="template" if templated else reason.outright,
             link=item_at(self._db, self._path, stream, reason.link),
             score=sum(signal.share for signal in shares) if shares else None,
             signals=shares,

@@ -14,13 +14,14 @@ from l3m_fast.store.query.words import without_outlet, words_of
 T = TypeVar("T")
 
 SAMPLE = 16
-_LISTED_WHOLE = 400
-"""A larger story is sampled by the index `entries_by_lot`, without reading all its numbers."""
+_LARGE = 500
+"""A larger story has twice the sample, which `entries_by_lot` gives without reading the rest."""
 _LEAD = 240
 """Characters of a text that its words are taken from."""
 _TERMS = 6
 _EMPTY_WORDS = FUNCTION_WORDS | {"rt", "amp"}  # the marks of a retweet and of an HTML entity
-_BACKGROUND_RUNS, _BACKGROUND_RUN = 200, 4
+_RUNS, _RUN = 200, 4
+"""Rarity is counted in so many runs of so many items."""
 
 
 class Worded(NamedTuple):
@@ -59,34 +60,37 @@ def spread(values: list[T], count: int) -> list[T]:
 
 
 def sample(db: sqlite3.Connection, stream: int, story: int, size: int) -> list[int]:
-    """The numbers of up to `SAMPLE` members that stand for a story, in order of arrival."""
+    """The numbers of the few members that stand for a story, in order of arrival."""
     members = "SELECT number FROM entries WHERE story = ? AND stream = ?"
     lot = "number * 40503 % 65521"
-    rows = []
-    if size > _LISTED_WHOLE:
-        query = f"{members} AND {lot} < 4096 ORDER BY {lot} LIMIT {SAMPLE}"
+    rows, count = [], SAMPLE * 2 if size > _LARGE else SAMPLE
+    if size > _LARGE:
+        query = f"{members} AND {lot} < 4096 ORDER BY {lot} LIMIT {count}"
         rows = sorted(db.execute(query, (story, stream)))
-    if len(rows) < SAMPLE // 2:
+    if len(rows) < SAMPLE:
         rows = db.execute(f"{members} ORDER BY number", (story, stream)).fetchall()
-    return [number for (number,) in spread(rows, SAMPLE)]
+    return [number for (number,) in spread(rows, count)]
+
+
+def background(db: sqlite3.Connection) -> range:
+    """The numbers to count rarity in: all, rounded down so that the range seldom changes."""
+    ends = "(SELECT min(number) FROM entries), (SELECT max(number) + 1 FROM entries)"
+    [(start, stop, items)] = db.execute(f"SELECT {ends}, items FROM progress")
+    if not items:
+        return range(0)
+    dropped = max((stop - start).bit_length() - 4, 0) if items > _RUNS else 0
+    return range(start, start + (stop - start >> dropped << dropped))
 
 
 class Rarity(dict[str, float]):
-    """Each word's inverse frequency, among items from all over a state."""
+    """Each word's inverse frequency, among items from all over a range of `numbers`."""
 
-    def __init__(self, db: sqlite3.Connection, path: str, as_of: int) -> None:
-        self.as_of = as_of
-        """The number of items that had ever been stored when the words were counted."""
-        [(first, last)] = db.execute(
-            "SELECT (SELECT min(number) FROM entries), (SELECT max(number) FROM entries)"
-        )
-        run = (
-            f"SELECT number FROM entries WHERE number >= ? ORDER BY number LIMIT {_BACKGROUND_RUN}"
-        )
-        steps = range(_BACKGROUND_RUNS if first is not None else 0)
-        starts = (first + (last - first) * step // len(steps) for step in steps)
-        numbers = {number for start in starts for (number,) in db.execute(run, (start,))}
-        items = load_items(db, path, sorted(numbers))
+    def __init__(self, db: sqlite3.Connection, path: str, numbers: range) -> None:
+        self.numbers = numbers
+        run = "SELECT number FROM entries WHERE number >= ? AND number < ? ORDER BY number LIMIT ?"
+        starts = (numbers[len(numbers) * at // _RUNS] for at in range(_RUNS if numbers else 0))
+        found = {n for start in starts for (n,) in db.execute(run, (start, numbers.stop, _RUN))}
+        items = load_items(db, path, sorted(found))
         counts = Counter(chain.from_iterable(Worded.of(item).words for item in items))
         self._unseen = math.log(len(items) + 2)
         self.update({word: self._unseen - math.log(count + 1) for word, count in counts.items()})
@@ -98,16 +102,16 @@ class Rarity(dict[str, float]):
 def summarise(members: list[Worded], rarity: Rarity) -> tuple[list[str], Item]:
     """A story's key terms, and the member whose headline best says what most members say.
 
-    A word counts by the square of the share of members that have it. So the words of the majority
-    outweigh those of a few members, however alike those few are. Rarity has only a small say,
-    since a story that fills its state makes its own words common.
+    A word's weight grows faster than the number of members that have it, and is tiny if only one
+    does. So the words of the majority outweigh those of a few, however alike those few are. Rarity
+    has a floor, since a story that fills its state makes its own words common.
     """
     counts = Counter(chain.from_iterable(member.words for member in members))
-    weights = {word: count**2 * (rarity[word] + 1) for word, count in counts.items()}
+    weights = {word: (count - 0.99) ** 1.5 * (rarity[word] + 1) for word, count in counts.items()}
 
     def fit(member: Worded) -> float:
-        shared = sum((counts[word] - 1) ** 2 * (rarity[word] + 3) for word in member.headline)
-        return shared / math.sqrt(len(member.headline) + 4) if member.headline else -1
+        length = len(member.headline)
+        return sum(map(weights.__getitem__, member.headline)) / math.pow(length + 4, 0.3)
 
     ranked = sorted(weights, key=weights.__getitem__, reverse=True)[: 4 * _TERMS]
     terms = [word for word in ranked if len(word) > 1 and not word.isdecimal()]

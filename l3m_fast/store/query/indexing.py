@@ -17,12 +17,14 @@ import msgspec
 
 from l3m_fast.store import pages
 from l3m_fast.store.changes import AUTO, EDIT, FORGET, MERGE, MOVE, SETTINGS, Change, stored_changes
-from l3m_fast.store.database import LISTED, run_script
-from l3m_fast.store.pages import ITEM, PAGE, Row
+from l3m_fast.store.database import LISTED, run_script, stored_totals
+from l3m_fast.store.pages import FORGOTTEN, ITEM, PAGE, Row
 from l3m_fast.store.query.full_text import FullText
 
 _CURSOR_BITS = 24
 """A cursor is a page's id, and then a row of it, or a count of the changes that came after it."""
+_ERA = 12_000
+"""Entries after which the next step starts a new era."""
 _BYTES = 8_000_000
 """Of pages in one step, which bounds its memory."""
 _LISTED = f"number IN {LISTED}"
@@ -35,7 +37,7 @@ _ENTER = """
         FROM (SELECT 1) LEFT JOIN amended ON amended.stream = ?2 AND position = ?3
         LEFT JOIN aliases
             ON aliases.stream = ?2 AND aliases.cluster = iif(position IS NULL, ?4, amended.story)
-    ), ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)"""
+    ), ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, (SELECT max(start) FROM eras), 1)"""
 
 
 def create(db: sqlite3.Connection, schema: str = "main") -> None:
@@ -154,6 +156,12 @@ class Indexer:
         """Add the items of new pages."""
         if not read:
             return
+        self._db.execute(
+            "INSERT INTO eras SELECT ? WHERE NOT EXISTS (SELECT 1 FROM eras) OR EXISTS ("
+            "SELECT 1 FROM entries WHERE listed AND era = (SELECT max(start) FROM eras) "
+            f"LIMIT 1 OFFSET {_ERA})",
+            (read[0].id * PAGE,),
+        )
         moments: dict[int, float] = {}
         latest: dict[int, int] = {}
         for page in read:
@@ -280,33 +288,54 @@ class Indexer:
 
     def reread(self, page_ids: list[int]) -> None:
         """Make the entries of these pages agree with them again."""
-        gone, thinned = [], []
+        gone, thinned, forgotten = [], [], []
         for id in page_ids:
             numbers = set(self._numbers("number BETWEEN ?1 AND ?1 + ?2", id * PAGE, PAGE - 1))
             kept: set[int] = set()
-            whole = False
+            slots = 1
             if self._db.execute("SELECT 1 FROM pages WHERE id = ?", (id,)).fetchall():
                 page = pages.load(self._db, self._path, id)
-                rows = page.places["row"][page.places["kind"] == ITEM].tolist()
-                kept, whole = (
-                    {id * PAGE + row for row in rows},
-                    len(rows) == len(_split(page.answers)),
-                )
+                kinds, slots = page.places["kind"], len(_split(page.answers))
+                kept = {id * PAGE + row for row in page.places["row"][kinds == ITEM].tolist()}
                 self._copy(page, numbers & kept)
+                forgotten += [id] * bool((kinds == FORGOTTEN).any())
             gone += sorted(numbers - kept)
             # A version that an edit replaced has no entry, but its words may still be in a shard.
-            if not whole:
+            if len(kept) < slots:
                 thinned.append(id)
         self.words.erase(thinned)
+        self._drop_leftovers()
         self._touch(0, self._delete(gone))
-        # An emptied story is told of for as long again as the state reaches back, then dropped.
-        [(oldest, newest)] = self._db.execute(
-            "SELECT (SELECT min(id) FROM pages), (SELECT max(id) FROM pages)"
-        )
-        if oldest is not None:
+        self._relist(forgotten)
+
+    def _drop_leftovers(self) -> None:
+        """Keep a pruned file flat: drop empty eras, and all but the latest emptied stories."""
+        if stored_totals(self._db, self._path).pruned:
+            emptied = "FROM stories INDEXED BY stories_by_size WHERE size = 0"
             self._db.execute(
-                "DELETE FROM stories INDEXED BY stories_by_cursor WHERE size = 0 AND cursor < ?",
-                (oldest - max(newest - oldest, 100) << _CURSOR_BITS,),
+                f"DELETE {emptied} AND cursor <= (SELECT cursor {emptied} "
+                "ORDER BY cursor DESC LIMIT 1 OFFSET (SELECT items + 1000 FROM progress))"
+            )
+            self._db.execute(
+                "DELETE FROM eras WHERE NOT EXISTS "
+                "(SELECT 1 FROM entries WHERE listed AND era = start)"
+            )
+
+    def _relist(self, page_ids: list[int]) -> None:
+        """Write the ids of these pages' eras afresh, since a forgotten id may be an address.
+
+        When SQLite splits a page of an index, it can leave a copy of a key in unused space, which
+        deleting the key does not reach. Emptying a page does overwrite it.
+        """
+        ranges = self._db.execute(
+            """SELECT DISTINCT (SELECT max(start) FROM eras WHERE start <= value),
+                (SELECT coalesce(min(start), 1 << 62) FROM eras WHERE start > value)
+            FROM json_each(?)""",
+            (str([id * PAGE for id in page_ids]),),
+        ).fetchall()
+        for listed in (0, 1):
+            self._db.executemany(
+                f"UPDATE entries SET listed = {listed} WHERE number >= ? AND number < ?", ranges
             )
 
     def _numbers(self, condition: str, *values: int) -> list[int]:

@@ -4,6 +4,11 @@
 -- For the merges and edits of one story, which an explanation tells of.
 CREATE INDEX changes_by_story ON changes (stream, story);
 
+-- These statistics make SQLite look for an id in each era, rather than read every entry.
+ANALYZE sqlite_master;
+INSERT INTO sqlite_stat1 VALUES ('entries', 'entries_by_id', '1000000 16000 1 1');
+ANALYZE sqlite_master;
+
 -- The entries that a change which has not been followed yet may have moved or replaced.
 CREATE VIEW unsettled AS
 SELECT number FROM changes CROSS JOIN entries
@@ -18,7 +23,7 @@ SELECT id, cluster, new, $link AS link, $probability AS probability, $key AS key
     $title AS title, $text AS text, $author AS author, $source AS source, $url AS url,
     story, $score AS score, $edit IS 1 AS edit
 FROM entries CROSS JOIN bodies USING (number)
-WHERE +number NOT IN unsettled
+WHERE listed AND +number NOT IN unsettled
 UNION ALL
 SELECT id, entries.cluster, new, $link, $probability, $key, position, time,
     $title, $text, $author, $source, $url,

@@ -81,6 +81,8 @@ class Period:
             if isinstance(since, timedelta) or re.fullmatch(r"[\d.]+ ?[a-zA-Z]", str(since)):
                 duration = Window.parse(since).seconds  # type: ignore[arg-type]
                 period = cls._until(db, now or 0.0, duration)
+            elif re.fullmatch(r"\d{1,7}", str(since)) and isinstance(since, str):
+                raise ValueError("a duration without its unit, or a year, but hardly an epoch")
             elif math.isnan(start := seconds(since)):
                 raise ValueError("no time")
             else:

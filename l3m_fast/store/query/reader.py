@@ -32,6 +32,7 @@ from l3m_fast.store.query.upkeep import Follower
 # The derived tables can be made again, so their commits need not wait for the disk.
 _PRAGMAS = "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384"
 _MEMBERS = "FROM entries WHERE story = ? AND stream = ?"
+_IN_ANY_ERA = "listed AND era IN eras"
 _LARGEST = (1 << 62) - 1
 
 
@@ -319,9 +320,14 @@ class StateReader:
         else:
             text = str(id).encode(errors="replace").decode()
             number = sql_value(int(text)) if re.fullmatch(r"0|-?[1-9][0-9]{0,30}", text) else text
-            what, condition, values = f"id {id!r}", "id IN (?, ?)", [text, number]
+            what, condition, values = (
+                f"id {id!r}",
+                f"{_IN_ANY_ERA} AND id IN (?, ?)",
+                [text, number],
+            )
         for (found,) in self._db.execute(
-            f"SELECT number FROM entries WHERE {condition} AND stream = ? "
+            f"SELECT number FROM entries INDEXED BY entries_by_{what.split()[0]} "
+            f"WHERE {condition} AND stream = ? "
             "ORDER BY named DESC, number DESC LIMIT 1",
             (*values, stream),
         ).fetchall():

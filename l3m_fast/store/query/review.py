@@ -209,7 +209,7 @@ class Review:
         at = {story: index for index, story in enumerate(stories)}
         cover = likeness.cover[: len(at), : len(at)]
         close = np.argwhere(np.triu(np.minimum(cover, cover.T) > _CLOSE, 1)).tolist()
-        pairs = dict.fromkeys(map(tuple, close), _USUAL_DOUBT)
+        pairs = dict.fromkeys([(one, other) for one, other in close], _USUAL_DOUBT)
         pairs |= {(min(at[a], at[b]), max(at[a], at[b])): doubt for (a, b), doubt in near.items()}
         apart, found = self._set_apart(), []
         for pair, model in pairs.items():

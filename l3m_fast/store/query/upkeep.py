@@ -29,7 +29,7 @@ _UNWRITABLE = {
     sqlite3.SQLITE_FULL,
     sqlite3.SQLITE_IOERR,
 }
-_TABLES = ("progress", "entries", "bodies", "stories", "outlets", "spellings")
+_TABLES = ("progress", "entries", "eras", "bodies", "stories", "outlets", "spellings")
 
 
 @contextmanager

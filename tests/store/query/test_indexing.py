@@ -11,7 +11,7 @@ import pytest
 
 from l3m_fast import Clusterer, Model, StateReader
 from l3m_fast.store import database
-from l3m_fast.store.query import full_text, ranking, reader, upkeep
+from l3m_fast.store.query import full_text, indexing, ranking, reader, upkeep
 from l3m_fast.store.query.upkeep import Upkeep
 
 MODEL = Model.threshold(0.45)
@@ -25,6 +25,7 @@ def small(monkeypatch):
     monkeypatch.setattr(full_text, "_HITS", 25)
     monkeypatch.setattr(ranking, "_FEW", 8)
     monkeypatch.setattr(upkeep, "_STEP", 30)
+    monkeypatch.setattr(indexing, "_ERA", 40)
     monkeypatch.setattr(Upkeep, "_index", lambda self, deadline: None)
 
 
@@ -82,6 +83,7 @@ def check(stored, items, rng):
     stories, now = by_story(items), stored.totals().clock
     assert stored.totals()[:2] == (len(items), len(stories))
     assert sorted(stored.items(), key=lambda item: (item.key, item.position)) == items
+    assert all(stored.item(item.id, item.key) == item for item in items[::9])
     for story in stored.clusters(limit=None):
         members = stories[story.key, story.id]
         assert stored.members(story.id, story.key) == members
@@ -156,7 +158,10 @@ def test_queries_and_a_mirror_stay_right_through_every_change(
         stored.close()
 
 
-@pytest.mark.parametrize("column", ["id = 'n7'", "story = 3", "time BETWEEN 1.7e9 AND 1.8e9"])
+@pytest.mark.parametrize(
+    "column",
+    ["id = 'n7'", "id IN (1, 2)", "story = 3", "time > 1.7e9", "time BETWEEN 1.7e9 AND 1.8e9"],
+)
 def test_the_view_is_indexed(tmp_path, column):
     with Clusterer(MODEL, state=tmp_path / "feed.db") as feed:
         feed.add_many(list(arrivals(np.random.default_rng(0), 0, 50)))

@@ -30,8 +30,9 @@ def test_growth_counts_back_from_the_streams_clock():
     moment = datetime.fromtimestamp(START + 99 * HOUR, UTC)
     for since in "1h", timedelta(hours=1), moment, moment.isoformat(), str(int(moment.timestamp())):
         assert [(s.size, s.growth) for s in listed(since=since)] == [(10, 1), (3, 2)]
-    with pytest.raises(ValueError, match="a duration such as 6h"):
-        listed(since="6y")
+    for unclear in "6y", "6", "2026":
+        with pytest.raises(ValueError, match="a duration such as 6h"):
+            listed(since=unclear)
 
 
 @pytest.mark.parametrize("after", [0, 10])
