@@ -10,7 +10,11 @@ const address = () => fromHash(location.hash);
 const filled = (parts) => Object.entries(parts).filter(([, value]) => (value ?? "") !== "");
 const queryString = (parts) => new URLSearchParams(filled(parts)).toString();
 
-const namesStory = () => ["story", "item", "at"].some((part) => address()[part]);
+/** The part of the address that names an open story. It is empty if there is none. */
+function namedStory() {
+  const { story, item, at, of } = address();
+  return story || item || at ? queryString({ story, item, at, of }) : "";
+}
 
 function filters() {
   const now = { order: data.order, ...address() };
@@ -41,5 +45,5 @@ function follow(event) {
   if (!link || event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   link.focus({ preventScroll: true }); // Safari does not focus a link on a click
-  go({ ...CLOSED, ...fromHash(link.hash) }, !namesStory());
+  go({ ...CLOSED, ...fromHash(link.hash) }, !namedStory());
 }

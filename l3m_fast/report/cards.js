@@ -41,12 +41,14 @@ function sources(story) {
 function excerpt(item, search) {
   const word = fold(search).match(/[\p{L}\p{N}]+/u)?.[0] ?? "";
   const text = [item.title, item.text].find((text) => text && fold(text).includes(word));
-  const start = Math.max(0, fold(text ?? "").indexOf(word) - 60);
-  return (start ? "…" : "") + clip((text ?? itemTitle(item)).slice(start), 200);
+  const start = fold(text ?? "").indexOf(word) - 60;
+  return clip(
+    start > 0 ? text.slice(start).replace(/^\S{0,20}\s*/, "…") : (text ?? itemTitle(item)),
+    200,
+  );
 }
 
 function card(story) {
-  const found = story.match && excerpt(story.match, filters().search);
   const node = el(
     "li.card",
     el(
@@ -55,16 +57,18 @@ function card(story) {
       facts(el("b", count(story.size, "item")), `Story ${story.id}`, story.key),
     ),
     own("h3", anchor(storyLink(story, story.match), "a", storyTitle(story))),
-    found && found !== storyTitle(story) && el("p.match", "Found in: ", el("bdi", found)),
+    story.found &&
+      story.found !== storyTitle(story) &&
+      el("p.match", "Found in: ", el("bdi", story.found)),
     terms(story),
     el("div", el("p.facts", period(story.start, story.end)), sources(story)),
   );
   return tinted(node, story);
 }
 
-function growthPeriod() {
+function growthPeriod(first) {
   if (filters().since || data.filters?.since) return "in the period";
-  return drawn.totals?.clock == null ? "in the last 1,000 items" : "in the feed's last 24 hours";
+  return first.end == null ? "in the last 1,000 items" : "in the feed's last 24 hours";
 }
 
 /** What the list shows, in words, with links for a search that may be a number or an id. */
@@ -80,7 +84,7 @@ function describeCards(stories) {
       stories.length
         ? `${cards.more.hidden ? "" : "The first "}${count(stories.length, "story", "stories")}`
         : "No story matches",
-      growing && `+N is growth ${growthPeriod()}`,
+      growing && `+N is growth ${growthPeriod(stories[0])}`,
       id && link({ story: id }, `Open story ${id}`),
       mayBeId && link({ item: search }, "Open the item with this id"),
     ),
@@ -90,7 +94,15 @@ function describeCards(stories) {
 const cards = new Listing("cards", {
   step: 24,
   steady: true,
-  load: (wanted) => source.stories(filters(), wanted),
+  async load(wanted) {
+    const chosen = filters();
+    const { rows, more } = await source.stories(chosen, wanted);
+    const withExcerpt = (story) => ({
+      ...story,
+      found: story.match && excerpt(story.match, chosen.search),
+    });
+    return { rows: rows.map(withExcerpt), more };
+  },
   name: storyName,
   draw: card,
   shown(stories) {

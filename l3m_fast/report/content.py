@@ -16,6 +16,7 @@ CHARACTERS = 20_000_000
 STORIES = 500
 """A page holds at least this many stories, if there are so many, however large they are."""
 DOUBTS = 50
+_FIRST = 100
 _ORDERS = ("size", "recent", "growth")
 
 Json = dict[str, Any]
@@ -88,18 +89,18 @@ def fair_share(sizes: Iterable[int], budget: int) -> int:
 
 def _choose(reader: StateReader, filters: Json) -> tuple[dict[tuple[Any, int], Cluster], bool]:
     """The stories for the page, and whether they are all that the filters ask for."""
-    complete = True
-    found = reader.clusters(**{"limit": STORIES} | filters)
-    while "limit" not in filters and (
-        more := reader.clusters(**filters, limit=STORIES, offset=len(found))
-    ):
+
+    def fetch(**changes: Any) -> list[Cluster]:
+        return reader.clusters(**filters | changes)
+
+    found, complete = fetch(limit=filters.get("limit", STORIES)), True
+    while "limit" not in filters and (more := fetch(limit=STORIES, offset=len(found))):
         if sum(story.size for story in found + more) > ITEMS:
             complete = False
+            # The page can be sorted in every order, so it needs the first stories of each.
+            found += [story for order in _ORDERS for story in fetch(order=order, limit=_FIRST)]
             break
         found += more
-    if not complete:  # the page can be sorted in every order, so it needs the head of each
-        for order in _ORDERS:
-            found += reader.clusters(**filters | {"order": order, "limit": STORIES // 5})
     return {_name(story): story for story in found if story.size}, complete
 
 

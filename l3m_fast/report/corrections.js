@@ -46,7 +46,10 @@ const forget = (positions, from) =>
   });
 
 /** Takes the item out of the address, so that the panel does not follow it to another story. */
-const stayOn = (story) => setAddress({ ...CLOSED, story: story.id, of: story.key });
+function stayOn(story) {
+  setAddress({ ...CLOSED, story: story.id, of: story.key });
+  drawn.story = namedStory();
+}
 
 /** Asks in a dialog. `content` is a part of its form; it gives that form's data, or null. */
 function ask(question, verb, content) {

@@ -43,7 +43,7 @@ function redraw(list, rows, name, draw) {
  */
 class Listing {
   rows = [];
-  loads = 0;
+  queue = Promise.resolve();
   /** Whether the rows on show are not those that a fresh load would give, in that order. */
   behind = false;
 
@@ -72,18 +72,17 @@ class Listing {
    * Loads the rows again. With "sort" they take their true order. With "extend" the rows on show
    * keep their order, and new ones follow. With "hold" no row comes, goes or moves.
    */
-  async update(mode = "sort") {
-    const turn = ++this.loads;
+  update(mode = "sort") {
+    // One load at a time, so that a slow answer cannot replace a later one.
+    return (this.queue = this.queue.catch(() => {}).then(() => this.reload(mode)));
+  }
+
+  async reload(mode) {
     const { rows, more } = await this.load(this.wanted);
-    if (turn !== this.loads) return; // a later load has overtaken this one
     const fresh = new Map(rows.map((row) => [this.name(row), row]));
-    const kept =
-      mode === "sort"
-        ? []
-        : this.rows.map((row) => {
-            return fresh.get(this.name(row)) ?? (mode === "hold" && row);
-          });
-    this.rows = mode === "hold" && kept.length ? kept : [...new Set([...present(kept), ...rows])];
+    const inPlace = this.rows.map((row) => fresh.get(this.name(row)) ?? (mode === "hold" && row));
+    if (mode === "sort" || !inPlace.length) this.rows = rows;
+    else this.rows = mode === "hold" ? inPlace : [...new Set([...present(inPlace), ...rows])];
     this.behind = this.rows.length !== rows.length || this.rows.some((row, at) => row !== rows[at]);
     redraw(this.list, this.rows, this.name, this.draw);
     this.more.hidden = !more;

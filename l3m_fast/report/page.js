@@ -3,8 +3,8 @@
 const POLL_MILLISECONDS = 2000;
 const form = byId("filters");
 const listOnShow = () => (address().view === "review" ? doubts : cards);
-/** What was last drawn: the state's totals, and the addresses of the list and of the story. */
-const drawn = { totals: null, list: null, story: "" };
+/** What was last drawn: the state's cursor, and the addresses of the list and of the story. */
+const drawn = { cursor: null, list: null, story: "" };
 
 async function drawHeader(totals) {
   const { model, window, key } = await source.settings();
@@ -28,7 +28,7 @@ async function drawHeader(totals) {
   form.elements.key.hidden = !key;
   form.elements.since.hidden = !source.live || totals.clock == null;
   if (key) redraw(byId("keys"), await source.keys(), String, (key) => new Option(key));
-  drawn.totals = totals;
+  drawn.cursor = totals.cursor;
 }
 
 /** A menu takes any value that the address gives, so that it always shows what is applied. */
@@ -42,12 +42,9 @@ function setControl(control, value) {
 const offerUpdate = () => (byId("update").hidden = !listOnShow().behind);
 
 async function show() {
-  const { view, story, item, at, of } = address();
+  const { view } = address();
   const reviewing = view === "review";
-  const [list, named] = [
-    queryString({ view, ...filters() }),
-    namesStory() ? queryString({ story, item, at, of }) : "",
-  ];
+  const [list, named] = [queryString({ view, ...filters() }), namedStory()];
   const loading = [];
   if (list !== drawn.list) {
     for (const [name, value] of Object.entries(filters())) setControl(form.elements[name], value);
@@ -80,14 +77,14 @@ async function poll() {
   const began = performance.now();
   try {
     if (!document.hidden && !correct.busy) {
-      const changed = (await source.totals()).cursor !== drawn.totals?.cursor;
-      await show(); // does nothing, unless the page could not start
+      const changed = (await source.totals()).cursor !== drawn.cursor;
       if (changed || (listOnShow().behind && !isReading()))
         await refresh(isReading() ? "hold" : "sort");
       fill(byId("status"), "Live");
       byId("status").classList.remove("lost");
     }
   } catch (error) {
+    drawn.cursor = null; // so that all is drawn again when the service is back
     fill(byId("status"), `Not up to date: ${error.message}`);
     byId("status").classList.add("lost");
   }
@@ -122,8 +119,8 @@ async function start() {
     (panel.open ? byId("find") : form.elements.search).focus();
   });
   try {
+    show();
     await drawHeader(await source.totals());
-    await show();
   } finally {
     if (source.live) poll();
   }

@@ -28,7 +28,11 @@ const DOUBTS = {
         item,
       ),
       side(`joined ${sized(story)}`, link, story),
-      side(`The next best choice was ${other ? sized(other) : "a new story"}`, null, other),
+      side(
+        other ? `It may belong in ${sized(other)}` : "It may be a story of its own",
+        null,
+        other,
+      ),
     ],
     mends: [
       other && [`Move to ${other.id}`, () => move(positions, story, other)],

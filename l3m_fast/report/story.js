@@ -81,6 +81,7 @@ function itemRow({ item, branch, marked }) {
 
 async function loadMembers(wanted) {
   const { story, marked } = opened;
+  if (!story) return { rows: [] };
   const [search, layout] = [byId("find").value.trim(), byId("layout").value];
   const fromEnd = layout === "newest" && !search;
   const { rows: items, more } = await source.members(story, search, wanted, fromEnd);
@@ -143,14 +144,21 @@ async function drawStory(fresh) {
   byId("story-missing").hidden = !failed;
   drawActions();
   if (failed) {
-    fill(byId("story-name"), named.story ? `Story ${named.story}` : `Item ${named.item}`);
+    fill(
+      byId("story-name"),
+      named.story ? `Story ${named.story}` : `Item ${named.item ?? named.at}`,
+    );
     return fill(byId("story-missing"), `It cannot be shown: ${found.message}.`);
   }
   fill(byId("story-name"), facts(storyFacts(story), count(story.size, "item")));
   tinted(panel, story);
   redraw(byId("story-head"), [story], storyName, storyHead);
-  if (fresh || !before) await members.reset();
-  else if (before.cursor !== story.cursor) await members.update();
+  if (fresh || !before) return members.reset();
+  if (before.cursor === story.cursor) return;
+  // New items on top must not push the rows that are being read off the end of the list.
+  const readingDown = byId("layout").value === "newest" && byId("story-scroll").scrollTop > 0;
+  if (readingDown) members.wanted += Math.max(0, story.size - before.size);
+  return members.update();
 }
 
 /** Returns the keyboard's focus to where it was before the panel opened. */
@@ -160,7 +168,7 @@ async function openStory() {
   tick([]);
   byId("find").value = "";
   await drawStory(true);
-  if (!namesStory()) return;
+  if (!namedStory()) return;
   if (!panel.open) {
     leavePanel = bookmark(document.activeElement);
     panel.showModal();
@@ -174,7 +182,7 @@ async function openStory() {
 panel.onclose = () => {
   if (panel.open) return;
   leavePanel();
-  if (!namesStory()) return;
+  if (!namedStory()) return;
   if (history.state?.stepped) history.back();
   else go(CLOSED);
 };

@@ -77,7 +77,6 @@ async function drawTimeline(listed) {
   const stories = listed.filter((story) => story.size > 1).slice(0, TIMELINE_ROWS);
   // A story that is being held in the list may be gone from the state.
   const asked = await Promise.allSettled(stories.map((story) => source.activity(story)));
-  if (listed !== cards.rows) return;
   const all = stories
     .map((story, at) => ({ story, ...asked[at].value }))
     .filter((row) => row.counts);

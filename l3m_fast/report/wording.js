@@ -3,7 +3,9 @@
 const number = (value) => value.toLocaleString("en");
 const count = (value, one, many = `${one}s`) => `${number(value)} ${value === 1 ? one : many}`;
 const percent = (probability) => `${Math.floor(100 * probability + 1e-6)}%`;
-const clip = (text, most) => (text.length > most ? `${text.slice(0, most).trimEnd()}…` : text);
+/** It never leaves half of an emoji at the cut. */
+const clip = (text, most) =>
+  text.length > most ? `${text.slice(0, most).replace(/[\s\ud800-\udbff]+$/, "")}…` : text;
 const storyTitle = (story) => clip(story.headline || `Story ${story.id}`, 200);
 const itemTitle = (item) => item.title?.trim() || item.text?.trim() || `Item ${item.id}`;
 const itemFacts = (item) => [item.source, item.author, item.time != null && moment(item.time)];

@@ -1,5 +1,6 @@
 """Prometheus metrics. No label takes its value from a request, so the series stay few."""
 
+import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from l3m_fast.results import Assignments
@@ -17,7 +18,7 @@ class Metrics:
             "l3m_request_seconds", "Time to reply.", ["route"], registry=registry, buckets=_SECONDS
         )
         items = Counter("l3m_items", "Items answered.", ["outcome"], registry=registry)
-        self._items = [items.labels(name) for name in ("new", "joined", "repeat", "error")]
+        self._items = [items.labels(name) for name in ("new", "joined", "repeat", "edit", "error")]
         sizes = [4**power for power in range(7)]
         self._blocks = Histogram(
             "l3m_block_items", "Items in a transaction.", registry=registry, buckets=sizes
@@ -28,9 +29,12 @@ class Metrics:
         self._seconds.labels(route).observe(seconds)
 
     def count_block(self, answers: Assignments) -> None:
-        new, repeats = int((answers.new & ~answers.repeat).sum()), int(answers.repeat.sum())
-        size, errors = len(answers), len(answers.errors)
-        counts = new, size - new - repeats - errors, repeats, errors
+        known, size = answers.repeat | answers.edit, len(answers)
+        new, repeats, edits = map(
+            np.count_nonzero, (answers.new & ~known, answers.repeat, answers.edit)
+        )
+        errors = len(answers.errors)
+        counts = new, size - new - repeats - edits - errors, repeats, edits, errors
         for counter, count in zip(self._items, counts, strict=True):
             counter.inc(count)
         self._blocks.observe(size)

@@ -155,7 +155,8 @@ def forget_item(feed: Clusterer, query: given.OneItem, body: given.MoreItems) ->
 @route("PATCH", "/settings", _SETTINGS)
 def reconfigure(feed: Clusterer, query: given.Nothing, body: given.NewSettings) -> Json:
     """Change the settings that are given, and keep every id"""
-    feed.reconfigure(**asdict(body) | {"model": _model(body.model)})
+    changes = asdict(body)
+    feed.reconfigure(_model(changes.pop("model")), **changes)
     return describe_settings(feed.settings)
 
 

@@ -8,12 +8,13 @@ from l3m_fast.store.database import MEMORY
 
 
 def warm_up(feed: Clusterer) -> None:
-    """Run the model on a scratch state. Before a first item, try it on both text and vectors."""
-    settings = feed.settings
-    as_text = settings.find_model("news").settled(vectors=False)
-    as_vectors = settings.find_model("vectors").settled(vectors=True)
-    for model in [as_text] if as_text == as_vectors else [as_text, as_vectors]:
-        _rehearse(settings.adjusted(model).replace(embed=None), settings.window_of(model))
+    """Run the model on a scratch state. If the first item is to pick one, run each candidate."""
+    settings, tried = feed.settings, []
+    for preset in ("news", "logs", "chat", "tickets", "vectors"):
+        model = settings.find_model(preset).settled(vectors=preset == "vectors")
+        if model not in tried:
+            tried.append(model)
+            _rehearse(settings.adjusted(model).replace(embed=None), settings.window_of(model))
 
 
 def _rehearse(model: Model, window: Window) -> None:
@@ -23,4 +24,7 @@ def _rehearse(model: Model, window: Window) -> None:
     item |= {wants.vector: [1.0, 0.0]} if wants.vector else {}
     with Clusterer(model, window=window.spelled() or "all", state=MEMORY) as scratch:
         scratch.add_many([item, item])
-        scratch.stored.clusters()
+        scratch.lookup(item)
+        scratch.merge(0, scratch.move(1))
+        scratch.stored.review()
+        scratch.forget(1)

@@ -45,7 +45,7 @@ def test_filters_choose_the_same_stories_as_a_query_and_no_other_text(state_of, 
 
 
 def test_a_large_state_keeps_the_largest_the_latest_and_each_end_of_a_giant(state_of, monkeypatch):
-    for name, limit in {"ITEMS": 33, "STORIES": 5, "DOUBTS": 0}.items():
+    for name, limit in {"ITEMS": 33, "STORIES": 5, "_FIRST": 1, "DOUBTS": 0}.items():
         monkeypatch.setattr(content, name, limit)
     data = data_of(state_of(np.eye(30)[[0] * 100 + [1] * 5 + list(range(2, 30))], 0.5)[0])
     giant, second, *rest = data["stories"]

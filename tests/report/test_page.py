@@ -16,6 +16,7 @@ START = 1_900_000_000
 
 @pytest.fixture(params=["offline", "served"])
 def show(request, opener):
+    """For what depends on where the page gets its data."""
     return partial(opener, request.param)
 
 
@@ -94,8 +95,8 @@ def test_menus_order_and_filter_the_cards_and_a_new_undated_item_is_the_latest(s
     expect(page.locator(TITLES)).to_have_text(["ferry", "cheese"])
 
 
-def test_a_reload_and_back_keep_the_search_and_the_menus(show, records):
-    page = show(records)
+def test_a_reload_and_back_keep_the_search_and_the_menus(opener, records):
+    page = opener("served", records)
     page.select_option("[name=order]", "recent")
     page.fill(SEARCH, "ferry")
     expect(page.locator(".card")).to_have_count(1)
@@ -107,8 +108,8 @@ def test_a_reload_and_back_keep_the_search_and_the_menus(show, records):
         expect(page.locator("[name=order]")).to_have_value("recent")
 
 
-def test_a_story_opens_and_closes_by_keyboard_and_survives_a_reload(show, records):
-    page = show(records)
+def test_a_story_opens_and_closes_by_keyboard_and_survives_a_reload(opener, records):
+    page = opener("served", records)
     page.keyboard.press("/")
     page.keyboard.type("brindle")
     expect(page.locator(".card")).to_have_count(1)
@@ -126,8 +127,8 @@ def test_a_story_opens_and_closes_by_keyboard_and_survives_a_reload(show, record
     expect(page).to_have_url(address)
 
 
-def test_only_a_click_on_the_backdrop_closes_the_panel(show, records):
-    page, panel = show(records), "#story"
+def test_only_a_click_on_the_backdrop_closes_the_panel(opener, records):
+    page, panel = opener("served", records), "#story"
     page.locator(".card").first.dblclick(delay=150)
     page.keyboard.press("Space")
     title = page.locator("#story-title").bounding_box()
@@ -151,12 +152,14 @@ def test_an_address_opens_a_story_or_an_item_or_says_why_not(show, records):
     expect(page.locator(".marked")).to_contain_text("stolen cheese turns up")
 
 
-def test_items_are_in_order_of_time_and_the_tree_is_the_tree_of_links(show):
+def test_items_are_in_order_of_time_and_the_tree_is_the_tree_of_links(opener):
     random = np.random.default_rng(0)
     times = START + random.permutation(150)
     vectors = random.standard_normal((150, 3)) + 6
-    page = show(
-        [{"vector": v, "time": t} for v, t in zip(vectors, times.tolist(), strict=True)], 0.5
+    page = opener(
+        "served",
+        [{"vector": v, "time": t} for v, t in zip(vectors, times.tolist(), strict=True)],
+        0.5,
     )
     page.click(".card")
     expect(page.locator(f"{ROWS} .headline")).to_have_text([f"Item {i}" for i in times.argsort()])
@@ -191,8 +194,8 @@ def test_every_part_of_a_long_chain_can_be_reached_on_a_phone(show):
     assert page.locator(".node").nth(300).bounding_box()["x"] < 40 and fits(page)
 
 
-def test_a_decision_for_review_leads_to_its_item_and_gets_the_focus_back(show, records):
-    page = show(records)
+def test_a_decision_for_review_leads_to_its_item_and_gets_the_focus_back(opener, records):
+    page = opener("offline", records)
     page.click("#to-review")
     link = page.locator(".doubt a[href*='at=']").nth(2)
     link.press("Enter")
@@ -202,7 +205,7 @@ def test_a_decision_for_review_leads_to_its_item_and_gets_the_focus_back(show, r
     expect(link).to_be_focused()
 
 
-def test_markup_stays_text_and_only_web_addresses_are_links(show):
+def test_markup_stays_text_and_only_web_addresses_are_links(opener):
     markup = '</script><!-- <b>bold</b> <img src=x> &x; $data ,"id":12345678901234567890'
     urls = ["https://example.org/a?b=1&c=2", "javascript:void(0)", "data:text/html,x", "/page"]
     roles = dict.fromkeys(["source", "author", "room"], markup)
@@ -210,7 +213,7 @@ def test_markup_stays_text_and_only_web_addresses_are_links(show):
     items = [
         roles | {"id": f"{markup}{at}", "url": url, "title": title} for at, url in enumerate(urls)
     ]
-    page = show(items, key="room")
+    page = opener("offline", items, key="room")
     page.click(".card")
     expect(page.locator(f"{ROWS} .headline")).to_have_text([title] * 4)
     expect(page.locator(f"{ROWS} .facts").first).to_contain_text(markup)
@@ -218,9 +221,9 @@ def test_markup_stays_text_and_only_web_addresses_are_links(show):
     assert [link.get_attribute("href") for link in page.locator("#members a").all()] == urls[:1]
 
 
-def test_right_to_left_and_cjk_text_reads_and_fits_on_a_phone(show):
+def test_right_to_left_and_cjk_text_reads_and_fits_on_a_phone(opener):
     titles = ["جنوح عبارة في الضباب الكثيف!", "渡轮在浓雾中搁浅" * 20, "x" * 500]
-    page = show([{"title": title, "source": title} for title in titles * 2])
+    page = opener("offline", [{"title": title, "source": title} for title in titles * 2])
     page.set_viewport_size(PHONE)
     expect(headlines := page.locator(TITLES)).to_have_count(3)
     directions = headlines.evaluate_all("(all) => all.map((h) => getComputedStyle(h).direction)")

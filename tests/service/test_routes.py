@@ -190,6 +190,7 @@ async def test_a_lookup_gives_the_answer_of_a_post_and_stores_nothing(news):
 async def test_an_edit_says_so_and_counts_once(news):
     edited = NEWS[1] | {"title": "ferry aground, fog stays"}
     assert (await news.post("/items", json=edited)).json()["edit"] is True
+    assert '{outcome="edit"} 1.0' in (await news.get("/metrics")).text
     assert (await get(news, "/clusters/0"))["size"] == 3
 
 
