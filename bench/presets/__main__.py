@@ -8,7 +8,7 @@ import click
 from bench.data import data_option
 
 FOLDER = Path(__file__).resolve().parents[2] / "l3m_fast" / "model" / "presets"
-NAMES = ("news", "vectors", "news-embed", "tickets", "chat", "coref")
+NAMES = ("news", "vectors", "news-embed", "tickets", "tickets-embed", "chat", "coref")
 
 
 @click.command()

@@ -103,14 +103,13 @@ def _short_tickets(words: Sequence[str], rng: Rng) -> Feed:
     return tickets
 
 
-def streams(records: Feed, rng: Rng) -> list[Feed]:
+def trackers(records: Feed, rng: Rng) -> list[Feed]:
+    """The whole tracker with and without its projects' names, each project, and small samples."""
     projects = sorted({record["source"] for record in records})
     stories = feeds.stories(records)
     parts = [[r for r in records if r["source"] == project] for project in projects]
     sizes = (int(feeds.log_uniform(rng, 3, 600)) for _ in range(150))
     parts += [_sample(stories, size, rng.uniform(0.05, 0.4) / size**0.2, rng) for size in sizes]
-    words = sorted({w for r in records for w in r["title"].lower().split() if w.isalpha()})
-    parts += [_short_tickets(words, rng) for _ in range(600)]
     unsourced = [record | {"source": None} for record in records]
     return [records, unsourced, *(_restyled(part, rng) for part in parts)]
 
@@ -136,7 +135,9 @@ def trained(links: Model, found: list[Feed], rng: Rng, **sizes: float) -> Model:
 
 def built_from(records: Feed) -> Model:
     rng = np.random.default_rng(0)
-    found = streams(records, rng)
+    words = sorted({w for r in records for w in r["title"].lower().split() if w.isalpha()})
+    found = trackers(records, rng)
+    found += [_restyled(_short_tickets(words, rng), rng) for _ in range(600)]
     return trained(Model.from_dict(LINKS), found, rng, **SIZES)
 
 

@@ -92,13 +92,15 @@ class Inputs:
         self.numbers: list[Input] = []
         self.vector: str | None = None
         self.content: list[str] = []
+        self.subject = False
 
     @cached_property
     def wants(self) -> Wants:
         derived = [number for number in self.numbers if number.derive]
         strings = dict.fromkeys(source.field for source in (*self.cells, *derived))
         numbers = [number.field for number in self.numbers if not number.derive]
-        return Wants(tuple(strings), tuple(numbers), self.vector, tuple(self.content))
+        content = tuple(self.content)
+        return Wants(tuple(strings), tuple(numbers), self.vector, content, subject=self.subject)
 
     @cached_property
     def _recipes(self) -> list[list[tuple[int, Any]]]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from l3m_fast.embed import Encoder, load_encoder
+from l3m_fast.history.subjects import subjects
 from l3m_fast.records import Batch, Chunk, Fields, Wants
 from l3m_fast.records.embeddings import as_float32
 
@@ -41,7 +42,11 @@ class Reader:
                 batch.strings[self.wants.strings.index(name)] or [None] * batch.size
                 for name in _TEXTS
             ]
-            texts = [" ".join(filter(None, parts)) for parts in zip(*columns, strict=True)]
+            cells = zip(*columns, strict=True)
+            if self.wants.subject:
+                texts = subjects(cells)
+            else:
+                texts = [" ".join(filter(None, parts)) for parts in cells]
             rows = [
                 row for row, text in enumerate(texts) if row not in batch.errors and text.strip()
             ]

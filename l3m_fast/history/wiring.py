@@ -202,6 +202,7 @@ class Wiring:
                     raise ValueError("a model can have only one vector signal")
                 self.inputs.vector, self.plan.background = field, background
                 self.inputs.content.append(field)
+                self.inputs.subject = signal.subject
                 return Wire(engine.VECTOR_COSINE)
             case kinds.Gap(field=field, size=size):
                 column = self._number(Input(field))

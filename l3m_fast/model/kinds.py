@@ -89,6 +89,8 @@ class Vector(Base, frozen=True, kw_only=True):
     field: Field = "vector"
     background: bool = False
     """Rescale it so that the item's mean cosine to its history becomes 0."""
+    subject: bool = False
+    """Give an encoder the text without its greeting, signature, quoted mail and the like."""
 
 
 class Cosine(Base, frozen=True, kw_only=True):

@@ -19,6 +19,8 @@ class Wants:
     content: tuple[str, ...] = ()
     kept: tuple[str, ...] = ()
     """String roles that are only to be stored. A bad or empty value is None, and no error."""
+    subject: bool = False
+    """Whether an encoder is to read only the subject of each text."""
 
 
 @dataclass

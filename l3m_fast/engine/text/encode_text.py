@@ -77,9 +77,9 @@ def _encode(core: Core, work: Scratch, number: int, index: int) -> None:
 @kernel
 def _read_text(core: Core, source: int, row: int, tokeniser: int, room: int) -> None:
     """Append the letters of one input row's text, with a STOP after each of its cells."""
-    block, cells, publisher = core.block, core.plan.texts[source], core.scratch[0].ends
+    block, cells, lines = core.block, core.plan.texts[source], core.scratch[0].ends
     data, codes = block.data, block.letters[source].codes
-    publisher.stretch(0)
+    lines.stretch(0)
     for index in range(len(cells)):
         cell = (cells[index] + 1) * block.size + row
         start, stop = block.starts[cell], block.starts[cell + 1] - 1
@@ -89,7 +89,7 @@ def _read_text(core: Core, source: int, row: int, tokeniser: int, room: int) -> 
             stop = min(stop, start + room)
             while data[stop] >> 6 == 2:  # within a character
                 stop -= 1
-            read_prose(data, start, stop, publisher, codes)
+            read_prose(data, start, stop, lines, codes)
         if index == 0:
             block.letters[source].heads.append(len(codes))
 

@@ -7,8 +7,9 @@ it reads of a text depends on that text alone. Saved states depend on it, so it 
 import numpy as np
 
 from l3m_fast.engine.runtime.hashing import ODD
-from l3m_fast.engine.runtime.jit import kernel
+from l3m_fast.engine.runtime.jit import entry, kernel
 from l3m_fast.engine.runtime.memory import Vec
+from l3m_fast.engine.state.block import Core
 from l3m_fast.engine.text.frames import (
     after_greeting,
     after_sender,
@@ -127,15 +128,13 @@ def _without_ending(data: Vec[np.uint8], start: int, stop: int, name: int, size:
 
 
 @kernel
-def read_prose(
-    data: Vec[np.uint8], start: int, stop: int, publisher: Vec[int], codes: Vec[np.int32]
-) -> None:
-    """Append the letters of one cell's subject.
+def _find_lines(data: Vec[np.uint8], start: int, stop: int, found: Vec[int]) -> None:
+    """Append where each line of one cell's subject starts and ends.
 
-    `publisher` is empty for a text's first cell, which adds where its publisher's name starts and
-    ends. Feeds often repeat the name at the end of the next cell.
+    `found` is empty for a text's first cell, and then first gets the range of its publisher's name.
+    Feeds often repeat that name at the end of the next cell.
     """
-    first, opening = len(codes), True
+    opening = True
     at = after_sender(data, word_start(data, start, stop), stop)
     at = after_greeting(data, word_start(data, at, stop), stop)
     at = word_start(data, at, stop)
@@ -148,15 +147,46 @@ def read_prose(
             break
         if following == stop:
             end = before_sign_off(data, at, end)
-        if len(publisher):
-            end = _without_ending(data, at, end, publisher[0], publisher[1] - publisher[0])
+        if len(found):
+            end = _without_ending(data, at, end, found[0], found[1] - found[0])
         else:
             dash = find_publisher(data, at, end)
-            publisher.append(word_start(data, word_end(data, dash, end), end))
-            publisher.append(end)
+            found.append(word_start(data, word_end(data, dash, end), end))
+            found.append(end)
             end = dash
         if end > at and ((opening and following == stop) or not is_aside(data, at, end)):
-            _read_line(data, at, end, codes)
+            found.append(at)
+            found.append(end)
             opening = False
         at = following
+
+
+@kernel
+def read_prose(
+    data: Vec[np.uint8], start: int, stop: int, found: Vec[int], codes: Vec[np.int32]
+) -> None:
+    """Append the letters of one cell's subject. Empty `found` before a text's first cell."""
+    first, earlier = len(codes), max(len(found), 2)
+    _find_lines(data, start, stop, found)
+    for at in range(earlier, len(found), 2):
+        _read_line(data, found[at], found[at + 1], codes)
     _drop_empty_words(codes, first)
+
+
+@entry
+def find_subject(core: Core, cells: bytes) -> None:
+    """Put the ranges of a text's lines, as `_find_lines` gives them, in `core.scratch[0].ends`.
+
+    A zero byte stands before each of the text's cells, and after the last.
+    """
+    data, found = core.block.data, core.scratch[0].ends
+    data.stretch(len(cells))
+    for at in range(len(cells)):
+        data[at] = np.uint8(cells[np.uint64(at)])
+    data.resize(len(cells) + 16)
+    found.stretch(0)
+    start = 1
+    while start < len(cells):
+        stop = find_byte(data, start, len(cells), 0)
+        _find_lines(data, start, stop, found)
+        start = stop + 1

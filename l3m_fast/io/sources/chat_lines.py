@@ -85,7 +85,7 @@ def _chunk(messages: list[_Message], errors: dict[int, str]) -> Chunk:
         "text": ["" if _PLACEHOLDER.fullmatch(text) else text for text in texts],
     }
     bad = {row: errors.pop(line) for row, line in enumerate(lines) if line in errors}
-    return Chunk(columns=columns, lines=lines, errors=bad, genre="chat")
+    return Chunk(columns=columns, lines=lines, errors=bad)
 
 
 def is_irc(lines: list[str]) -> bool:
