@@ -1,6 +1,6 @@
 """Derive the indexed tables of derived.sql from a state's pages and changes.
 
-The writer only appends to those two logs, since indexing an item costs more than clustering it.
+The writer only appends to those two logs, since indexing each item would halve its speed.
 The table `progress` says how far the derived tables have followed. An item is always filed under
 the story that it is in now, so following a merge or a move only has to refile older entries.
 """

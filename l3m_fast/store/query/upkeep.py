@@ -5,7 +5,6 @@ does only with time that a slow feed leaves it, so that a bulk load pays nothing
 """
 
 import logging
-import os
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -18,8 +17,8 @@ from l3m_fast.store.query.indexing import Indexer
 
 _STEP = 8192
 """Items that are indexed at a time."""
-_ALONE = 5.0
-"""Seconds that a reader's transaction may last while there is no writer: long ones write less."""
+_LONGEST_HOLD = 2.0
+"""Seconds that a reader's transaction may last. Long ones write less."""
 _LONGEST_RETRY = 0.11
 """SQLite tries a lock again at least this often, in seconds."""
 _ANNOUNCED_PAGES = 500
@@ -76,18 +75,17 @@ class Follower:
 
         if not indexer.covers(page - _ANNOUNCED_PAGES, 0):
             logging.getLogger("l3m_fast").info("Indexing the new items of %s.", self._path)
+        hold, end = _LONGEST_RETRY, None
         while not done():
-            shared = os.path.exists(os.path.realpath(self._path) + "-lock")
             with _transaction(self._db, begin):
-                started = time.monotonic()
-                page, change = map(min, (page, change), indexer.log_end())  # some may be pruned
-                while not done():
-                    if not indexer.covers(page, change):
-                        indexer.step(_STEP)
-                    else:
-                        indexer.words.step(_STEP)
-                    if time.monotonic() - started > (_LONGEST_RETRY if shared else _ALONE):
-                        break
+                # The longer a writer has been idle, the longer it may be kept out.
+                before, end = end, indexer.log_end()
+                hold = min(2 * hold, _LONGEST_HOLD) if end == before else _LONGEST_RETRY
+                deadline = time.monotonic() + hold
+                page, change = map(min, (page, change), end)  # the last may have been pruned
+                while not done() and time.monotonic() < deadline:
+                    step = indexer.words.step if indexer.covers(page, change) else indexer.step
+                    step(_STEP)
             if not done() and not self._db.in_transaction:
                 time.sleep(_LONGEST_RETRY)
 
