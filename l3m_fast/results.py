@@ -132,7 +132,11 @@ class Assignments:
 
     @cached_property
     def link(self) -> list[Any]:
-        links: list[Any] = msgspec.json.decode(b"[%bnull]" % self._links)
+        return self.links_as(Any)
+
+    def links_as(self, kind: Any) -> list[Any]:
+        """Each row's link. As `msgspec.Raw` they are not decoded, and go into JSON as they are."""
+        links: list[Any] = msgspec.json.decode(b"[%bnull]" % self._links, type=list[kind])
         if self._link_order is None:
             return links[:-1]
         return [links[at] for at in self._link_order.tolist()]

@@ -10,7 +10,7 @@ from l3m_fast.history.reading import EncoderLike, Reader
 from l3m_fast.model import Model, kinds
 from l3m_fast.model.settings import FUNCTION, Settings
 from l3m_fast.model.window import Window
-from l3m_fast.records import Batch, Chunk, Fields, Id, Wants
+from l3m_fast.records import ROLES, Batch, Chunk, Fields, Id, Wants
 from l3m_fast.results import Assignments, Position
 
 Spread = Callable[[Model, Window, int, bool], History]
@@ -106,8 +106,18 @@ class Stages:
         if embed is None and not any(isinstance(s, kinds.Vector) for s in model.signals):
             settings = settings.replace(embed=None)
         if embed is None and settings.encoder() == self.settings.encoder():
-            return Stages(settings, self.reader.encoder, self._threads)
-        return Stages(settings.replace(width=None, weights=None), embed, self._threads)
+            stages = Stages(settings, self.reader.encoder, self._threads)
+        else:
+            stages = Stages(settings.replace(width=None, weights=None), embed, self._threads)
+        wants = stages.reader.wants
+        for role in (changes.fields or {}).keys() - {
+            *ROLES,
+            *wants.strings,
+            *wants.numbers,
+            wants.vector,
+        }:
+            raise ValueError(f"the model reads no {role!r}; the roles are {', '.join(ROLES)}")
+        return stages
 
     def keeps_vectors(self, successor: "Stages") -> bool:
         """Whether the vectors so far are those that a successor would make or read."""

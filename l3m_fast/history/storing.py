@@ -70,10 +70,10 @@ class StorableStreams(Streams):
     def pack(self) -> Iterator[Segment]:
         """A segment for each stream that the decided block added to."""
         segments.pack_block(self.core)
-        parcel, streams = self.core.parcel, self.core.streams
+        parcel = self.core.parcel
         start, data = 0, memoryview(parcel.data.tobytes())
-        for number, end in parcel.segments.view().tolist():
-            yield Segment(self._keys[number], *segments.span_of(streams[number]), data[start:end])
+        for number, end, kept, stop, born, clock in parcel.segments.view().tolist():
+            yield Segment(self._keys[number], kept, stop, born, clock, data[start:end])
             start = end
 
     def repack(self, key: Id | None, start: int, stop: int) -> bytes:

@@ -146,6 +146,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             if name == "fields" and given and given.items() <= (kept or {}).items():
                 continue
             if given is not None and given != kept:
+                if name == "window":
+                    given, kept = Window.parse(given).shown(), Window.parse(kept).shown()
                 was = f"no {name}" if kept is None else f"{name} {kept!r}"
                 raise _disagreement(path, was, repr(given), name in _CHANGEABLE)
         # A preset's name also stands for its twin with an encoder, which need not be given again.

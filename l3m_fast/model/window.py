@@ -44,6 +44,13 @@ class Window(NamedTuple):
             f"or all, not {window!r}"
         )
 
+    def shown(self) -> int | str:
+        """The window as a person would write it."""
+        unit = max(
+            (u for u in "smhd" if not self.seconds % _SECONDS[u]), key="smhd".index, default=""
+        )
+        return f"{self.seconds / _SECONDS[unit]:.0f}{unit}" if unit else self.spelled() or "all"
+
     def spelled(self) -> int | str | None:
         """The window as a count or a duration that `parse` accepts; None for no limit."""
         if self.seconds < math.inf:

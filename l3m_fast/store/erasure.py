@@ -11,7 +11,7 @@ from l3m_fast.results import canonical
 from l3m_fast.store import pages
 from l3m_fast.store.changes import Ints
 from l3m_fast.store.pages import ERROR, FORGOTTEN, ITEM, NO_LINK, SEE_ROW, Located, Page, Row
-from l3m_fast.store.query.indexing import pages_changed
+from l3m_fast.store.query.indexing import pages_changed, rebuild_id_index
 from l3m_fast.store.writer import Store
 
 _MANY = 100
@@ -39,6 +39,8 @@ def erase_items(store: Store, items: Located, ids: Sequence[Id], names: Ints) ->
                 pages.save(store.db, [erased])
                 changed.append(id)
     pages_changed(store.db, store.path, changed)
+    if any(map(pages.is_address, ids)):
+        rebuild_id_index(store.db)
     if len(items) > _MANY:
         store.totals = store.totals._replace(unclean=1)
 

@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, repeat
+from itertools import islice, pairwise, repeat
 from typing import Any, NamedTuple
 
 import msgspec
@@ -113,14 +113,12 @@ class Page:
         self, places: Places, rows: Mapping[int, Row], reasons: Mapping[int, bytes]
     ) -> "Page":
         """A copy with only these places, and with new rows and reasons for some slots."""
-        before = {slot: index for index, slot in enumerate(self.places["row"].tolist())}
-        slots: list[Any] = [None] * len(self._slots)
-        kept = []
-        for slot in places["row"].tolist():
-            slots[slot] = rows.get(slot) or self._slots[slot]
-            kept.append(reasons[slot] if slot in reasons else self.reason(before[slot]))
-        places["reason"] = list(map(len, kept))
-        parts = places, b"".join(kept), _encode(slots)
+        old_reasons = (self.reasons[start:stop] for start, stop in pairwise(self._ends))
+        why = dict(zip(self.places["row"].tolist(), old_reasons, strict=True)) | dict(reasons)
+        kept = {slot: rows.get(slot) or self._slots[slot] for slot in places["row"].tolist()}
+        places["reason"] = [len(why[slot]) for slot in kept]
+        answers = _encode(list(map(kept.get, range(len(self._slots)))))
+        parts = places, b"".join(why[slot] for slot in kept), answers
         return Page(self.id, self.settings, self.cursor, self.record, *parts)
 
     def checksum(self) -> int:
@@ -145,6 +143,11 @@ def note_reasons(
     places["link"] = NO_LINK
     places["reason"][items], places["link"][items] = sizes, links
     places["link"][(places["link"] < 0) & ~new & (places["kind"] != ERROR)] = SEE_ROW
+
+
+def is_address(id: Id | None) -> bool:
+    """Whether an id is an address, of the web or of mail, and so itself says something."""
+    return isinstance(id, str) and ("/" in id or "@" in id)
 
 
 def column_sql() -> str:

@@ -40,8 +40,12 @@ class Pruner:
             sweep = _Sweep(store, kept)
             for places in pages.scan(db, store.path, where):
                 sweep.prune(places)
-            for id, addresses in sweep.addresses.items():
-                key = store.residents.fetch(history, streams[id].key).key
+            outdated = (
+                "SELECT stream FROM streams JOIN live ON stream = streams.id AND start < kept"
+            )
+            for id in {*sweep.addresses, *(id for (id,) in db.execute(outdated))}:
+                key, addresses = streams[id].key, sweep.addresses[id]
+                store.residents.fetch(history, key)
                 store.residents.repack(history, key, history.forget(key, [], addresses).tolist())
                 store.residents.evict_idle(history)
             if sweep.changed:
@@ -57,7 +61,7 @@ class _Sweep:
         self._store, self._kept = store, kept
         self.changed: list[int] = []
         self.addresses: dict[int, list[Id]] = defaultdict(list)
-        """For each stream that lost items, those of their ids that were cut out of links."""
+        """For each stream, the ids that were cut out of links."""
         self._deleted: list[int] = []
         self._pruned = 0
         self._amended = set(store.db.execute("SELECT stream, position FROM amended"))
@@ -71,8 +75,6 @@ class _Sweep:
         orphans = ~dead & (places["link"] >= 0) & (places["link"] < kept)
         items = places[dead & ~errors & (places["kind"] != REPEAT)]
         self._pruned += len(items)
-        for stream in np.unique(items["stream"]).tolist():
-            self.addresses.setdefault(stream, [])
         if self._amended:
             gone = self._amended.intersection(items[["stream", "position"]].tolist())
             self._store.db.executemany(
@@ -95,7 +97,7 @@ class _Sweep:
         for index in np.flatnonzero(orphans).tolist():
             slot, row = int(places["row"][index]), page.row(index)
             reasons[slot] = without_terms(page.reason(index))
-            if isinstance(row.link, str) and "/" in row.link:
+            if row.link is not None and pages.is_address(row.link):
                 self.addresses[int(places["stream"][index])].append(row.link)
                 rows[slot] = row._replace(link=None)
             places["link"][index] = NO_LINK if rows.get(slot, row).link is None else SEE_ROW

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from l3m_fast.history.history import History
@@ -110,7 +111,7 @@ def _columns(answers: Assignments) -> dict[str, Any]:
     merged = answers.merged and list(map(answers.merged.get, range(len(answers))))
     return {
         "id": answers.id,
-        "link": answers.link,
+        "link": answers.links_as(msgspec.Raw),
         "key": answers.key,
         "merged": merged or None,
         "error": answers.error if answers.errors else None,

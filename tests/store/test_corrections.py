@@ -1,6 +1,8 @@
 """Merging, moving and forgetting, with a state and without."""
 
+import re
 import sqlite3
+from collections import Counter
 from contextlib import closing
 
 import numpy as np
@@ -72,6 +74,7 @@ def test_a_forgotten_item_attracts_nothing_and_its_cluster_id_is_not_used_again(
         (ValueError, lambda feed: feed.forget([None])),
         (ValueError, lambda feed: feed.reconfigure(window="soon")),
         (ValueError, lambda feed: feed.reconfigure("vectors")),
+        (ValueError, lambda feed: feed.reconfigure(fields={"txet": "body"})),
     ],
 )
 def test_a_refused_correction_changes_nothing(feed, error, call):
@@ -153,6 +156,22 @@ def test_nothing_of_a_forgotten_item_is_in_any_file(window, searched):
         assert [answer[:3] for answer in again] == [answer[:3] for answer in first]
         assert feed.add(FOLLOWER).link is None
     assert b"qzx" not in raw_bytes().lower()
+
+
+def test_no_stray_copy_of_an_address_is_left_in_the_index_of_ids():
+    rng = np.random.default_rng(0)
+    ids = [f"https://example.org/{rng.random()}/mark{at}z" for at in range(20_000)]
+    with Clusterer(threshold=0.9, state=STATE, window=1) as feed:
+        feed.add_many(filler(0, len(ids)), ids=ids)
+        feed.add("so that no id is live")
+        feed.add("any more")
+        feed.stored.totals()
+    copies = Counter(re.findall(rb"mark(\d+)z", raw_bytes()))
+    strays = [ids[int(at)] for at, _ in copies.most_common(20)]
+    with Clusterer(state=STATE) as feed:
+        feed.forget(strays)
+    raw = raw_bytes()
+    assert not any(id.rpartition("/")[2].encode() in raw for id in strays)
 
 
 def test_forgetting_says_so_if_a_reader_keeps_the_old_text_alive(monkeypatch):

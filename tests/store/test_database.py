@@ -64,6 +64,10 @@ def test_another_setting_is_refused(stored, given):
     assert_refused(f"feed.db was made with .*{next(iter(given))}", ValueError, **given)
 
 
+def test_a_refusal_spells_a_window_as_people_do(stored):
+    assert_refused("window '1d', not '90m'.*l3m reconfigure", ValueError, window="1.5h")
+
+
 def test_the_name_of_its_preset_means_the_stored_model_after_an_upgrade(stored, monkeypatch):
     old = Model.preset("news")
     monkeypatch.setattr("l3m_fast.model.model._preset", lambda name: old.replace(bias=-99.0))

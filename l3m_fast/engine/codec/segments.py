@@ -263,13 +263,19 @@ def pack_block(core: Core) -> None:
             _pack_segment(core, stream, stop - added, stop)
             segment, added = parcel.segments.push(), 0
             segment.stream, segment.end = number, len(parcel.data)
+            segment.kept, segment.stop, segment.born, segment.clock = _span(stream)
+
+
+@kernel
+def _span(stream: Stream) -> tuple[int, int, int, float]:
+    now = stream.clock.now if len(stream.clock.times) else math.nan
+    return stream.kept, stream.base + len(stream.items), stream.born, now
 
 
 @entry
 def span_of(stream: Stream) -> tuple[int, int, int, float]:
     """A stream's kept serials from and up to, the ids that it has given out, and its clock."""
-    now = stream.clock.now if len(stream.clock.times) else math.nan
-    return stream.kept, stream.base + len(stream.items), stream.born, now
+    return _span(stream)
 
 
 @entry

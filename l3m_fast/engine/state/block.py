@@ -196,10 +196,14 @@ class Scratch(Struct):
 
 
 class Segment(Struct):
-    """Where one stream's part of a parcel ends."""
+    """Where one stream's part of a parcel ends, and how far that stream has got."""
 
     stream: int
     end: int
+    kept: int
+    stop: int
+    born: int
+    clock: float
 
 
 class Parcel(Struct):
