@@ -29,7 +29,7 @@ const itemLink = (item) => storyLink({ id: item.story, key: item.key }, item);
 /** Changes parts of the address. With `step`, Back undoes the change. */
 function setAddress(changes, step) {
   const hash = queryString({ ...address(), ...changes });
-  const url = location.href.split("#")[0] + (hash && `#${hash}`);
+  const url = location.pathname + location.search + (hash && `#${hash}`);
   if (step) history.pushState({ stepped: true }, "", url);
   else history.replaceState(history.state, "", url);
 }

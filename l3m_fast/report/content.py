@@ -14,10 +14,9 @@ ITEMS = 20_000
 CHARACTERS = 20_000_000
 """The titles and texts of those items share this many characters."""
 STORIES = 500
-"""A page holds at least this many stories, if there are so many, however large they are."""
+"""Of a state with more items than ITEMS, a page holds the first so many stories."""
 DOUBTS = 50
 _FIRST = 100
-_ORDERS = ("size", "recent", "growth")
 
 Json = dict[str, Any]
 
@@ -32,9 +31,6 @@ def gather(reader: StateReader, filters: Json) -> Json:
         doubts = [doubt for doubt in doubts if _concerned(doubt).keys() <= stories.keys()]
     for doubt in doubts:
         stories |= _concerned(doubt) | stories
-    # A story left out of the order by growth has grown least, so 0 sorts it rightly.
-    growing = reader.clusters("growth", STORIES, key=filters.get("key"), since=filters.get("since"))
-    growth = {_name(story): story.growth for story in growing}
     share = max(1, fair_share((story.size for story in stories.values()), ITEMS))
     members = {name: _members(reader, story, share, doubts) for name, story in stories.items()}
     texts = (text for some in members.values() for item in some for text in (item.title, item.text))
@@ -49,7 +45,7 @@ def gather(reader: StateReader, filters: Json) -> Json:
         "stories": [
             _story(story)
             | _details(reader, story)
-            | {"growth": growth.get(name, 0), "members": [_item(m, length) for m in members[name]]}
+            | {"members": [_item(m, length) for m in members[name]]}
             for name, story in stories.items()
         ],
         "doubts": [_doubt(doubt, length) for doubt in doubts],
@@ -93,15 +89,20 @@ def _choose(reader: StateReader, filters: Json) -> tuple[dict[tuple[Any, int], C
     def fetch(**changes: Any) -> list[Cluster]:
         return reader.clusters(**filters | changes)
 
-    found, complete = fetch(limit=filters.get("limit", STORIES)), True
-    while "limit" not in filters and (more := fetch(limit=STORIES, offset=len(found))):
-        if sum(story.size for story in found + more) > ITEMS:
-            complete = False
-            # The page can be sorted in every order, so it needs the first stories of each.
-            found += [story for order in _ORDERS for story in fetch(order=order, limit=_FIRST)]
-            break
-        found += more
-    return {_name(story): story for story in found if story.size}, complete
+    whole = "limit" in filters or reader.totals().items <= ITEMS
+    found = fetch(limit=filters.get("limit") if whole else STORIES)
+    complete = whole or not fetch(limit=1, offset=STORIES)
+    # The page can be sorted in every order, so it needs the first stories of each.
+    if not complete:
+        found += fetch(order="size", limit=_FIRST) + fetch(order="recent", limit=_FIRST)
+    growing = fetch(order="growth", limit=len(found) if complete else _FIRST)
+    growth = {_name(story): story.growth for story in growing}
+    stories = {
+        _name(story): story._replace(growth=growth.get(_name(story)) or 0)
+        for story in (found if complete else found + growing)
+        if story.size
+    }
+    return stories, complete
 
 
 def _name(story: Cluster) -> tuple[Any, int]:

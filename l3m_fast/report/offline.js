@@ -26,7 +26,7 @@ function matcher(search) {
 const ORDERS = {
   size: (a, b) => b.size - a.size || b.last - a.last,
   recent: (a, b) => b.last - a.last,
-  growth: (a, b) => b.growth - a.growth || b.last - a.last,
+  growth: (a, b) => (b.growth ?? 0) - (a.growth ?? 0) || b.last - a.last,
 };
 const head = (rows, wanted) => ({ rows: rows.slice(0, wanted), more: rows.length > wanted });
 const inStream = (key) => data.stories.filter((story) => !key || `${story.key}` === `${key}`);

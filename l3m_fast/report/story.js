@@ -54,9 +54,7 @@ function tickBox({ id, position }) {
 function itemRow({ item, branch, marked }) {
   const id = el("bdi", clip(`${item.id}`, 100));
   const how =
-    item.link == null
-      ? [" linked to nothing"]
-      : [" links to ", el("bdi", clip(`${item.link}`, 100))];
+    item.link == null ? [" joined a story"] : [" links to ", el("bdi", clip(`${item.link}`, 100))];
   const decision = Object.assign(el("span", id, item.new ? " began a story" : how), { dir: "ltr" });
   const certainty = item.probability < 1 && `${percent(item.probability)} sure`;
   const row = el(

@@ -18,10 +18,7 @@ def data_of(path, **filters):
     return json.loads(re.search(r'type="application/json">(.*?)</script>', page)[1])
 
 
-def test_a_small_state_is_held_whole_with_the_links_that_were_answered(
-    state_of, records, monkeypatch
-):
-    monkeypatch.setattr(content, "STORIES", 5)
+def test_a_small_state_is_held_whole_with_the_links_that_were_answered(state_of, records):
     path, answers = state_of(records)
     data = data_of(path)
     assert {s["id"]: s["size"] for s in data["stories"]} == Counter(answers.story.tolist())
