@@ -1,20 +1,26 @@
-"""Accuracy beside the peers, on the dev splits: `python -m bench.quality [--left-out]`.
+"""Accuracy beside the peers, on the dev splits: `python -m bench.quality [PART...]`.
 
 Everything is trained and tuned on the train splits alone.
 """
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 import numpy as np
 
 from bench import quality_peers
-from bench.data import E5, MINILM, NEWS_SETS, Record, data_option, embeddings, load, text_of
+from bench.data import EMBEDDED, STORY_SETS, Record, data_option, embedded, load, text_of
 from bench.presets import news
-from bench.presets.vectors import ENGLISH
 from l3m_fast import Clusterer, Model, metrics, train
+
+FOLDS = (
+    ("uci_news", "googlenews_ts", "gun_violence"),
+    ("uci_news_dense", "vietnamese_mds", "crisislex"),
+    ("mstream_tweets", "ecbplus", "allsides"),
+)
+"""`news` is built without each group of sets in turn, and scored on those."""
 
 THREADED = {
     "chat": ("irc_ubuntu", "scaled_vi", "one_to_one", "exact_f1"),
@@ -22,12 +28,17 @@ THREADED = {
 }
 
 
-def judged(
-    model: Model | str, records: list[Record], **settings: Any
-) -> tuple[dict[str, float], float]:
-    """Every measure, and the calibration error.
+class Judged(NamedTuple):
+    stories: dict[str, float]
+    on_arrival: dict[str, float]
+    calibration_error: float
 
-    A link is correct if it shares the item's label, and a new cluster if no earlier item does.
+
+def judged(model: Model | str, records: list[Record], **settings: Any) -> Judged:
+    """Every measure, of the final stories and of the clusters on arrival.
+
+    For calibration, a link is correct if it shares the item's label, and a new cluster if no
+    earlier item does.
     """
     answers = Clusterer(model, **settings).add_many(records)
     labels = {record["id"]: record["label"] for record in records}
@@ -38,70 +49,88 @@ def judged(
             probabilities.append(answer.probability)
             correct.append(label not in seen if answer.new else labels[answer.link] == label)
         seen.add(label)
-    scores = metrics.evaluate([record["label"] for record in records], answers.cluster, answers.key)
-    return scores, metrics.calibration_error(probabilities, correct)
+    gold = [record["label"] for record in records]
+    return Judged(
+        metrics.evaluate(gold, answers.story, answers.key),
+        metrics.evaluate(gold, answers.cluster, answers.key),
+        metrics.calibration_error(probabilities, correct),
+    )
 
 
-def cached_encoder(name: str, data: Path) -> Callable[[list[str]], Any]:
-    """MiniLM on a set's texts, read from the benchmarks' cache."""
-    known = {}
-    for split in ("train", "dev"):
-        known |= zip(
-            map(text_of, load(name, split, data)),
-            embeddings(name, split, MINILM, data),
-            strict=True,
-        )
-    return lambda texts: np.array([known[text] for text in texts])
-
-
-def row(title: str, cells: Sequence[float | None], style: str = ".1f") -> None:
-    mean = None if None in cells else float(np.mean(cells))
-    shown = ("" if cell is None else format(cell, style) for cell in (*cells, mean))
+def row(title: str, cells: dict[str, float], style: str = ".1f") -> None:
+    mean = np.mean([cells[name] for name in STORY_SETS]) if cells.keys() >= {*STORY_SETS} else None
+    values = (*map(cells.get, STORY_SETS), mean, cells.get("ntrex"))
+    shown = ("" if value is None else format(value, style) for value in values)
     click.echo(f"| {title} | {' | '.join(shown)} |")
 
 
-@click.command()
-@click.option("--left-out", is_flag=True, help="Also rebuild `news` without each set in turn.")
-@data_option
-def main(left_out: bool, data: Path) -> None:
-    dev = {name: load(name, "dev", data) for name in NEWS_SETS}
+def report(title: str, sets: Sequence[str], run: Callable[[str], Judged]) -> None:
+    results = {name: run(name) for name in sets}
+    row(title, {name: 100 * found.stories["b3"] for name, found in results.items()})
+    row("on arrival", {name: 100 * found.on_arrival["b3"] for name, found in results.items()})
+    row("calibration", {name: found.calibration_error for name, found in results.items()}, ".3f")
 
-    def ours(title: str, run: Callable[[str], Any], sets: Sequence[str] = NEWS_SETS) -> list[Any]:
-        results = [run(name) if name in sets else None for name in NEWS_SETS]
-        row(title, [result and 100 * result[0]["b3"] for result in results])
-        return [result and result[1] for result in results]
 
-    def trained(name: str, **settings: Any) -> Any:
-        return judged(train(load(name, "train", data), **settings), dev[name], **settings)
-
-    def on_vectors(name: str, encoder: str) -> Any:
-        rows = embeddings(name, "dev", encoder, data)
-        pairs = zip(dev[name], rows, strict=True)
-        return judged("vectors", [record | {"vector": vector} for record, vector in pairs])
-
-    click.echo(f"| B³ F1 | {' | '.join(NEWS_SETS)} | Mean |\n|{'---|' * (len(NEWS_SETS) + 2)}")
+def peers(data: Path) -> None:
     for peer in quality_peers.PEERS:
-        row(f"{peer}, tuned", [100 * quality_peers.result(peer, n, data).dev for n in NEWS_SETS])
-    errors = {"`l3m train`": ours("`l3m train`", trained)}
-    errors["`l3m train --embed`"] = ours(
-        "`l3m train --embed`", lambda n: trained(n, embed=cached_encoder(n, data))
-    )
-    ours("`news`", lambda name: judged("news", dev[name]))
-    if left_out:
-        ours(
-            "`news`, built without the set",
-            lambda name: judged(news.build(data, [n for n in NEWS_SETS if n != name]), dev[name]),
+        row(
+            f"{peer}, tuned", {n: 100 * quality_peers.result(peer, n, data).dev for n in STORY_SETS}
         )
-    ours("`news-embed`", lambda n: judged("news-embed", dev[n], embed=cached_encoder(n, data)))
-    ours("`vectors` on MiniLM", lambda name: on_vectors(name, MINILM), ENGLISH)
-    ours("`vectors` on e5-small-v2", lambda name: on_vectors(name, E5), ENGLISH)
-    for title, cells in errors.items():
-        row(f"Calibration error, {title}", cells, ".3f")
 
-    for preset, (name, *measures) in THREADED.items():
-        scores, error = judged(preset, load(name, "dev", data), key="stream")
+
+def preset(data: Path) -> None:
+    report("`news`", STORY_SETS, lambda name: judged("news", load(name, "dev", data)))
+
+
+def trained(data: Path) -> None:
+    def run(name: str) -> Judged:
+        return judged(train(load(name, "train", data)), load(name, "dev", data))
+
+    report("`l3m train`", STORY_SETS, run)
+
+
+def left_out(data: Path) -> None:
+    models = {}
+    for fold in FOLDS:
+        models |= dict.fromkeys(fold, news.build(data, [n for n in STORY_SETS if n not in fold]))
+    report("`news`, left out", STORY_SETS, lambda n: judged(models[n], load(n, "dev", data)))
+
+
+def embeddings(data: Path) -> None:
+    def with_text(name: str) -> Judged:
+        records = embedded(name, "dev", encoder, data)
+        known = {text_of(record): record.pop("vector") for record in records}
+        return judged(
+            "news-embed", records, embed=lambda texts: np.array([known[t] for t in texts])
+        )
+
+    def alone(name: str) -> Judged:
+        return judged("vectors", embedded(name, "dev", encoder, data))
+
+    for encoder, sets in EMBEDDED.items():
+        report(f"`news-embed`, {Path(encoder).name}", list(sets), with_text)
+        report(f"`vectors`, {Path(encoder).name}", list(sets), alone)
+
+
+def threaded(data: Path) -> None:
+    for model, (name, *measures) in THREADED.items():
+        scores, _, error = judged(model, load(name, "dev", data), key="stream")
         shown = ", ".join(f"{measure} {100 * scores[measure]:.1f}" for measure in measures)
-        click.echo(f"\n`{preset}` on {name}: {shown}; calibration error {error:.3f}")
+        click.echo(f"\n`{model}` on {name}: {shown}; calibration error {error:.3f}")
+
+
+PARTS = {part.__name__: part for part in (peers, preset, trained, left_out, embeddings, threaded)}
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
+@data_option
+def main(parts: tuple[str, ...], data: Path) -> None:
+    """Print the rows of some PARTS. The default is all but left_out, which rebuilds `news`."""
+    click.echo(f"| B³ F1 | {' | '.join(STORY_SETS)} | Mean | ntrex |")
+    click.echo(f"|{'---|' * (len(STORY_SETS) + 3)}")
+    for name in parts or [name for name in PARTS if name != "left_out"]:
+        PARTS[name](data)
 
 
 if __name__ == "__main__":

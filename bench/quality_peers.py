@@ -18,7 +18,7 @@ from river.cluster import TextClust
 from river.feature_extraction import BagOfWords
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfVectorizer
 
-from bench.data import CACHE, DATA, NEWS_SETS, Record, data_option, digest, load, text_of
+from bench.data import CACHE, DATA, STORY_SETS, Record, data_option, digest, load, text_of
 from l3m_fast.metrics import b3
 
 Settings = dict[str, Any]
@@ -190,7 +190,7 @@ def main(sets: tuple[str, ...], data: Path) -> None:
     """Print each peer's B³ F1 and tuned settings on SETS (default: the news sets)."""
     click.echo("| Peer | Set | Train | Dev | Settings |\n|---|---|---|---|---|")
     for peer in PEERS:
-        for name in sets or NEWS_SETS:
+        for name in sets or STORY_SETS:
             settings, train, dev = result(peer, name, data)
             shown = ", ".join(f"{setting}={value}" for setting, value in settings.items())
             click.echo(f"| {peer} | {name} | {100 * train:.1f} | {100 * dev:.1f} | {shown} |")

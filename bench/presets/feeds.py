@@ -6,7 +6,7 @@ another story.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 
 import numpy as np
@@ -58,7 +58,7 @@ def shuffled(feed: Feed, rng: Rng) -> Feed:
 def some_days(records: Feed, rng: Rng) -> Feed:
     """Of a long crawl, days well apart: its labels end every story at midnight."""
     days = sorted({record["day"] for record in records})
-    step = rng.integers(3, 6)
+    step = rng.integers(2, 6)
     kept = set(days[rng.integers(step) :: step]) if len(days) > 20 else set(days)
     return [record for record in records if record["day"] in kept]
 
@@ -214,27 +214,45 @@ def varied(
     return feeds
 
 
-def encoded(links: Model, feeds: Sequence[tuple[str, Feed]]) -> tuple[Corpus, np.ndarray]:
-    """The feeds as one corpus, and each item's weight. Sets count alike; short feeds count more."""
+def encoded(
+    links: Model, feeds: Sequence[tuple[str, Feed]], counts: Mapping[str, float] = {}
+) -> tuple[Corpus, np.ndarray]:
+    """The feeds as one corpus, and each item's weight.
+
+    The feeds of one name count 1 together, or what `counts` gives the name's last word. Among them,
+    the items of short feeds count more.
+    """
     feeds = [(name, feed) for name, feed in feeds if feed]
     records = [r | {"feed": at} for at, (_, feed) in enumerate(feeds) for r in feed]
     examples = Examples.read(chunks(records), labelled_reader(links, Fields(key="feed"), None, 1))
     corpus = Corpus(links, examples, cores())
     lengths = np.array([len(feed) for _, feed in feeds], float)
-    names = np.unique([name for name, _ in feeds], return_inverse=True)[1]
+    names, kinds = np.unique([name for name, _ in feeds], return_inverse=True)
     shares = 1 / np.sqrt(lengths + 100)
-    return corpus, (shares / np.bincount(names, shares * lengths)[names])[corpus.streams]
+    totals = np.bincount(kinds, shares * lengths) / [
+        counts.get(name.split()[-1], 1) for name in names
+    ]
+    return corpus, (shares / totals[kinds])[corpus.streams]
 
 
 @threadpool_limits.wrap(1, "blas")
 def trained(
-    links: Model, feeds: Sequence[tuple[str, Feed]], rng: Rng, **sizes: float | None
+    links: Model,
+    feeds: Sequence[tuple[str, Feed]],
+    counts: Mapping[str, float],
+    **sizes: object,
 ) -> Model:
-    """The join and merge scorers over a fixed link scorer."""
-    corpus, weights = encoded(links, feeds)
+    """The join and merge scorers over a fixed link scorer. `sizes` are the join scorer's fields."""
+    corpus, weights = encoded(links, feeds, counts)
     model = joining.untrained(links, corpus, None, merges=True)
     model = model.replace(join=model.to_dict()["join"] | sizes)
     model = joining.fit_join(
-        model, corpus, rng, rounds=5, weights=weights, labelled=40_000, members=2
+        model,
+        corpus,
+        np.random.default_rng(0),
+        rounds=8,
+        weights=weights,
+        labelled=60_000,
+        units=128,
     )
-    return joining.calibrated(joining.shifted(model, joining.CAUTION), corpus)
+    return joining.calibrated(model, corpus)

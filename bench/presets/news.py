@@ -7,6 +7,7 @@ import numpy as np
 
 from bench.data import STORY_SETS, load
 from bench.presets import feeds
+from bench.presets.common_words import common_words
 from bench.presets.feeds import Feed, Rng
 from l3m_fast import Model
 
@@ -17,6 +18,15 @@ TEXT = {"kind": "text", "tokeniser": 2, "floor": 0.25}
 STEMS = TEXT | {"terms": "stems", "limit": 150, "boilerplate": True}
 LONG = TEXT | {"terms": "long", "limit": 150, "link": False}
 CAPITALS = TEXT | {"terms": "capitals", "limit": 60, "link": False}
+COUNTS = {
+    "ecbplus": 2,
+    "crisislex": 2,
+    "uci_news": 2,
+    "beats": 0.5,
+    "clauses": 0.4,
+    "sentences": 0.5,
+}
+"""Hard kinds of feed count more in training, and those that only guard against a fault less."""
 LINKS = {
     "format": 2,
     "gamma": 0.25,
@@ -109,34 +119,41 @@ def bursts(records: Feed, rng: Rng) -> Feed:
     words = " ".join(record["text"] for record in records[:2000]).split()
     for at in rng.integers(len(records), size=rng.choice([1, 1, 2, 4])):
         text, burst = records[at]["text"], []
-        most, real = rng.integers(1, 2 + len(text.split()) // 5), rng.random() < 0.4
+        most, before = rng.integers(1, 2 + len(text.split()) // 4), rng.random() < 0.5
+        styles = rng.integers(5, size=most)
         for _ in range(int(feeds.log_uniform(rng, 20, 1500))):
-            own = [
-                words[rng.integers(len(words))] if real else made_up(rng)
-                for _ in range(rng.integers(1, most + 1))
-            ]
-            burst.append(records[at] | {"text": " ".join([text, *own]), "burst": True})
+            own = [made_up(s, rng) if s < 4 else words[rng.integers(len(words))] for s in styles]
+            parts = [*own, text] if before else [text, *own]
+            burst.append(records[at] | {"text": " ".join(parts), "burst": True})
         found.append(burst)
     if rng.random() < 0.5:
         return feeds.untimed([*others, *(record for burst in found for record in burst)])
     return feeds.mixed([others, *found])
 
 
-def made_up(rng: Rng) -> str:
-    """A name, a code or a small number."""
-    name = rng.integers(97, 123, rng.integers(4, 9), np.uint8).tobytes().decode()
-    return [name, name.title(), f"{name[:3]}{rng.integers(99)}", str(rng.integers(9999))][
-        rng.integers(4)
-    ]
+def made_up(style: int, rng: Rng) -> str:
+    """By `style`: a word, a name, a code or a small number."""
+    word = rng.integers(97, 123, rng.integers(4, 9), np.uint8).tobytes().decode()
+    return [word, word.title(), f"{word[:3]}{rng.integers(99)}", str(rng.integers(9999))][style]
 
 
 def tagged(feed: Feed, rng: Rng) -> Feed:
     """With the name of one of a few publishers or sections run into each text, unmarked."""
     tags = [
-        " ".join(made_up(rng).title() for _ in range(rng.integers(1, 4)))
+        " ".join(made_up(1, rng) for _ in range(rng.integers(1, 4)))
         for _ in range(rng.integers(1, 6))
     ]
     return [r | {"text": f"{tags[rng.integers(len(tags))]} {r['text']}"} for r in feed]
+
+
+def phrased(records: Feed, filler: Sequence[str], rng: Rng) -> Feed:
+    """A handful of items, most with one set phrase of everyday words, such as "Need advice"."""
+    everyday = [word for word in rng.choice(filler[:3000], 30) if word.islower()]
+    phrase = " ".join(everyday[: rng.integers(1, 4)]).capitalize()
+    return [
+        {"text": f"{phrase}. {r['text']}" if rng.random() < 0.8 else r["text"], "label": r["label"]}
+        for r in feeds.handful(records, rng)
+    ]
 
 
 def sentences(rng: Rng) -> Feed:
@@ -201,9 +218,14 @@ def training_feeds(data: Path, sets: Sequence[str], rng: Rng) -> list[tuple[str,
     pool += [("articles", articles(records, filler, rng)) for records in short for _ in range(40)]
     whole = [records for name, records in loaded.items() if name in WHOLE]
     pool += [("excerpts", excerpts(records, rng)) for records in whole for _ in range(20)]
+    for records in whole:  # long feeds on one beat, which a single story might swallow
+        parts = (records, *(records[rng.integers(len(records) // 2) :][:600] for _ in range(3)))
+        pool += [("beats", feeds.untimed(part)) for part in parts]
     headlines = [records for name, records in loaded.items() if name.startswith("uci")]
-    for feed in (bursts(records, rng) for records in headlines for _ in range(30)):
+    for feed in (bursts(records, rng) for records in headlines for _ in range(40)):
         pool.append(("bursts", feeds.dated(feed, rng) if rng.random() < 0.4 else feed))
+    for records in (*short, *headlines):
+        pool += [("set phrases", phrased(records, filler, rng)) for _ in range(250)]
     pool += [("sentences", sentences(rng)) for _ in range(2500)]
     counts = [int(feeds.log_uniform(rng, 5, 2000)) for _ in range(60)]
     pool += [("generated", generated(rng, n)) for n in (*counts, *range(4000, 24_000, 6000))]
@@ -213,4 +235,12 @@ def training_feeds(data: Path, sets: Sequence[str], rng: Rng) -> list[tuple[str,
 def build(data: Path, sets: Sequence[str] = STORY_SETS) -> Model:
     rng = np.random.default_rng(0)
     pool = training_feeds(data, sets, rng)
-    return feeds.trained(Model.from_dict(LINKS), pool, rng, shortlist=16, candidates=4, share=0.1)
+    return feeds.trained(
+        Model.from_dict(LINKS),
+        pool,
+        COUNTS,
+        shortlist=16,
+        candidates=4,
+        share=0.05,
+        common=common_words(LONG, sets, data),
+    )

@@ -4,13 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.data import EMBEDDED, MINILM, MULTILINGUAL, load, with_vectors
+from bench.data import EMBEDDED, MINILM, MULTILINGUAL, STORY_SETS, load, with_vectors
 from bench.presets import feeds, news, vectors
+from bench.presets.common_words import common_words
 from bench.presets.feeds import Feed, Rng
 from l3m_fast import Model
 
 SIGNALS = [*vectors.LINKS["signals"], news.STEMS | {"weights": [5]}, news.LONG, news.CAPITALS]
 LINKS = vectors.LINKS | {"bias": -6.5, "signals": SIGNALS}
+COUNTS = {"crisislex": 0.6, "ecbplus": 1.5, "articles": 4, "titles": 1.5, "bursts": 2}
 
 
 def bursts(records: Feed, rng: Rng) -> Feed:
@@ -44,5 +46,13 @@ def training_feeds(data: Path, rng: Rng) -> list[tuple[str, Feed]]:
 def build(data: Path) -> Model:
     rng = np.random.default_rng(0)
     pool = training_feeds(data, rng)
-    model = feeds.trained(Model.from_dict(LINKS), pool, rng, shortlist=24, candidates=5)
+    model = feeds.trained(
+        Model.from_dict(LINKS),
+        pool,
+        COUNTS,
+        shortlist=24,
+        candidates=5,
+        share=0.01,
+        common=common_words(news.LONG, STORY_SETS, data),
+    )
     return model.replace(embed=MINILM)

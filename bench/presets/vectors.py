@@ -15,6 +15,8 @@ from l3m_fast.learn.joining import floor_at
 VECTORISED = ("uci_news", "uci_news_dense", "googlenews_ts", "ecbplus", "gun_violence")
 WIDTH = 384
 VECTOR = {"kind": "vector", "background": True, "weights": [10]}
+COUNTS = {"crisislex": 0.3, "uci_news_dense": 1.5, "ecbplus": 1.5, "ntrex": 2}
+"""By vectors alone, one story that fills a stream looks much like many on a high background."""
 LINKS = {
     "format": 2,
     "gamma": 0.25,
@@ -114,5 +116,11 @@ def build(data: Path) -> Model:
     rng, links = np.random.default_rng(0), Model.from_dict(LINKS)
     pool = training_feeds(data, rng)
     return feeds.trained(
-        links, pool, rng, shortlist=16, candidates=4, share=0.01, floor=floor_at(links, 0.15)
+        links,
+        pool,
+        COUNTS,
+        shortlist=16,
+        candidates=4,
+        share=0.01,
+        floor=floor_at(links, 0.15),
     )

@@ -89,6 +89,7 @@ class Plan(Struct):
     share: float  # of the top candidate's link mass that another needs
     recent: int  # latest members of a candidate that the join scorer looks at
     context: bool  # busy clusters are candidates too, and the join scorer has more inputs
+    common: Vec[np.uint8]  # how common words are, or empty; see `decide.rarity`
     network: Network  # the join scorer
     calibration: Vec[float]  # slope and intercept on the log odds: of joining, then of starting
     merger: Network  # the merge scorer

@@ -15,6 +15,7 @@ from l3m_fast.history.history import History
 from l3m_fast.history.planning import link_weights
 from l3m_fast.model import Model
 from l3m_fast.model.window import Window
+from l3m_fast.records import Id
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -127,6 +128,14 @@ class LabelledHistory(History):
         """For each arrival, the first of its stream."""
         streams = self.arrivals["stream"].copy()
         return np.searchsorted(streams, streams)
+
+
+class StoredVectors(History):
+    """A history that is loaded from a state only to read its vectors back."""
+
+    def vector(self, key: Id | None, position: int) -> NDArray[np.float32]:
+        stream, width = self._stream(key), self.core.plan.width
+        return stream.dense.rows.view().reshape(-1, width)[position - stream.base].copy()
 
 
 class LinkDescent:

@@ -7,6 +7,7 @@ import numpy as np
 
 from l3m_fast.engine import plan as engine
 from l3m_fast.engine.decide import named_inputs as named
+from l3m_fast.engine.decide.rarity import LEVELS, PLACES
 from l3m_fast.engine.decide.scorer import UNITS
 from l3m_fast.engine.runtime.memory import Struct
 from l3m_fast.history.wiring import Wiring
@@ -91,6 +92,7 @@ def _inputs_of(signal: kinds.Signal, recent: int, context: bool) -> list[str]:
     records: list[type[Struct]] = [named.RecentInputs] * (recent > 0)
     if isinstance(signal, kinds.Text):
         records = [named.TextInputs, named.TermInputs][: 1 + (context and signal.link)]
+        records += [named.RarityInputs] * (context and signal.terms == "long")
     elif isinstance(signal, kinds.Vector):
         records = [named.VectorInputs, named.DistanceInputs][: 1 + context]
     return ["value", *named.names_of(*records)]
@@ -129,6 +131,11 @@ def _set_join(plan: engine.Plan, model: Model, join: JoinScorer) -> None:
     plan.shortlist, plan.candidates, plan.recent = join.shortlist, join.candidates, join.recent
     plan.share, plan.context = join.share, join.context
     plan.floor = -math.inf if join.floor is None else join.floor
+    plan.common.stretch(0)
+    if join.common:
+        places, levels = np.divmod(join.common, LEVELS)
+        plan.common.resize(PLACES)
+        plan.common.view()[places] = levels
     plan.calibration.assign(join.calibration)
     _set_network(
         plan.network, join, "join", feature_count(model.signals, join.recent, join.context)

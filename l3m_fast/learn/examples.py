@@ -18,6 +18,8 @@ from l3m_fast.records import Batch, Chunk, Wants
 Rows = NDArray[np.int64]
 
 HELD_OUT = 0.2
+_TIME, _DAY = 0, 86400
+"""The first number of every batch is its time."""
 
 NO_LABELS = "no item has a label; add a 'label' field, or pick one with --field label=NAME"
 _NO_CORRECT = ", so there is no example of a correct link"
@@ -140,7 +142,11 @@ class Examples:
         return self.pick(np.arange((self.labels >= 0).argmax(), len(self)))
 
     def thinned(self, copies: int, rng: np.random.Generator) -> "Examples":
-        """These streams, and copies that lack some items and clusters, half of them shuffled."""
+        """These streams, and copies that lack some items and clusters.
+
+        In every other copy the clusters overlap more, so that a model cannot rely on their coming
+        one at a time: those with times start closer together, and the others are shuffled.
+        """
         parts = [np.arange(len(self))]
         for _ in range(copies - 1):
             kept = rng.random(self.labels.max() + 2) < rng.uniform(0.6, 1)
@@ -148,10 +154,29 @@ class Examples:
             parts.append(
                 np.flatnonzero(kept[self.labels] & (rng.random(len(self)) < rng.uniform(0.5, 1)))
             )
-        parts[1::2] = map(rng.permutation, parts[1::2])
+        dated = bool(np.isfinite(self.batch.numbers[:, _TIME]).all())
+        times = [self.batch.numbers[rows, _TIME] for rows in parts]
+        for copy in range(1, copies, 2):
+            times[copy] = self._crowded(rng)[parts[copy]] if dated else times[copy] * np.nan
+            order = (
+                times[copy].argsort(kind="stable") if dated else rng.permutation(len(parts[copy]))
+            )
+            parts[copy], times[copy] = parts[copy][order], times[copy][order]
         count = self.streams.max() + 1
         streams = [self.streams[rows] + copy * count for copy, rows in enumerate(parts)]
-        return self.pick(np.concatenate(parts), np.concatenate(streams))
+        picked = self.pick(np.concatenate(parts), np.concatenate(streams))
+        picked.batch.numbers[:, _TIME] = np.concatenate(times)
+        return picked
+
+    def _crowded(self, rng: np.random.Generator) -> NDArray[np.float64]:
+        """The items' times, with each cluster moved by whole days to start in a shorter span."""
+        times, alone = self.batch.numbers[:, _TIME], self.labels.max() + 1 + np.arange(len(self))
+        groups = np.where(self.labels >= 0, self.labels, alone)
+        starts = np.full(groups.max() + 1, np.inf)
+        np.minimum.at(starts, groups, times)
+        since = starts[groups] - times.min()
+        moved: NDArray[np.float64] = times - since * rng.uniform(0.7, 0.99) // _DAY * _DAY
+        return moved
 
 
 def checked_batch(chunk: Chunk, reader: Reader, before: int) -> Batch:

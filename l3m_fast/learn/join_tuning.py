@@ -14,7 +14,7 @@ from l3m_fast.model.window import Window
 _JOIN_GAMMA = 0.4
 _JOIN_PAIRS = 5e7
 """A link scorer that only shortlists has learned enough after about this many pairs a pass."""
-_JOIN_ITEMS = 32_000
+_JOIN_ITEMS = 40_000
 """Fewer items than this are thinned into several streams, for the network to see more cases."""
 _ENOUGH, _ENOUGH_RECENT = 150, 5000
 """Labelled items from which a fresh network is about as good; more if it has many inputs."""
@@ -42,43 +42,46 @@ def _trust(held: Examples) -> float:
 
 
 def tuned_join(job: Job, gamma: float | None, passes: int | None) -> Scored:
-    """Train afresh and, if there is a trained join scorer to start from, also adapt that."""
+    """Adapt the starting model's scorers, train new ones, or take the better of the two.
+
+    A model that merges is only adapted: one stream holds too few merges to learn them afresh.
+    """
     rng, like = np.random.default_rng(job.seed), job.like
     adaptable = like.join is not None and gamma is None
-    share = 1 / (2 + (1 + adaptable + (job.head is not job.whole)) * joining.ROUNDS)
+    ways = [True] if adaptable and like.merge else [False, True] if adaptable else [False]
+    share = 1 / (2 + (len(ways) + (job.head is not job.whole)) * joining.ROUNDS)
     labelled = int((job.head.labels >= 0).sum())
-
-    tick = partial(job.progress, share)
-    fitted = partial(joining.fit_join, rng=rng, labelled=labelled, tick=tick)
-
-    def adapted(corpus: Corpus) -> Model:
-        return fitted(joining.widened(like, fresh), corpus, adapt=True)
-
-    def judged(model: Model, adapted: bool) -> Scored:
-        model = joining.shifted(model, joining.CAUTION)
-        score = judge.score(model) + adapted * _head_start(model, labelled)
-        return Scored(score, model, {"adapted": adapted})
-
     corpus, judge = _varied(job, job.head, rng), job.dev
     if judge.history.content_only:
         judge = _varied(job, job.held.from_first_label(), rng)
-    fresh = joining.untrained(_links(job, corpus, gamma, passes, rng), corpus, like.join)
+    starts = {True: joining.levelled(like)}
+    if False in ways:
+        merges = corpus.history.content_only and (like.join is None or like.merge is not None)
+        links = _links(job, corpus, gamma, passes, rng)
+        starts[False] = joining.untrained(links, corpus, like.join, merges)
+    if len(ways) > 1:
+        starts[True] = joining.widened(starts[True], starts[False])
     job.progress(share)
-    found = [judged(fitted(fresh, corpus), False)]
-    if adaptable:
-        found.append(judged(adapted(corpus), True))
-    _, model, settings = max(found, key=lambda scored: scored.score)
-    settings["shift"] = _trust(job.held) * best_shift(model, judge, 0.25)[1]
+
+    def fitted(corpus: Corpus, adapt: bool) -> Model:
+        tick = partial(job.progress, share)
+        model = joining.fit_join(
+            starts[adapt], corpus, rng, adapt=adapt, labelled=labelled, tick=tick
+        )
+        return joining.shifted(model, joining.CAUTION)
+
+    found = {adapt: fitted(corpus, adapt) for adapt in ways}
+    adapt = max(ways, key=lambda way: judge.score(found[way]) + way * _head_start(like, labelled))
+    shift = _trust(job.held) * best_shift(found[adapt], judge, 0.25)[1]
     job.progress(share)
-    model = joining.shifted(model, settings["shift"])
+    model, settings = joining.shifted(found[adapt], shift), {"adapted": adapt, "shift": shift}
     score = job.dev.score(model)
     if job.head is job.whole:
         return Scored(score, joining.calibrated(model, job.dev), settings)
     corpus = _varied(job, job.whole, rng)
-    again = adapted(corpus) if settings["adapted"] else fitted(fresh, corpus)
-    again = joining.shifted(again, joining.CAUTION + settings["shift"])
+    again = joining.shifted(fitted(corpus, adapt), shift)
     # Averaging adapted networks would double a model's size each time it is retrained.
-    model = again if settings["adapted"] else joining.averaged(model, again)
+    model = again if adapt else joining.averaged(model, again)
     return Scored(score, joining.calibrated(model, corpus), settings)
 
 

@@ -1,7 +1,6 @@
 """Train the join and merge scorers on the model's own clusterings, to meet its mistakes."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,19 +20,22 @@ Weights = NDArray[np.floating] | None
 """How much each arrival's decisions count; None for all alike."""
 
 ROUNDS = 3
-UNITS = 64
 CAUTION = -0.15
 """Added to a trained scorer's scores: a wrong join also misleads the decisions after it."""
 _BOLD = 1.5
-"""Added to the scores in one round of a long training, so that it meets over-joined clusters."""
+"""Added to the scores in every other late round, so that it meets over-joined clusters."""
 _DAMPING = 0.8
 """Regrets are raised to this power, so that a few large stories do not outweigh the rest."""
-_MISSED_MERGE = 0.15
-"""The share of its regret that a missed merge counts for: it can be made later, while a wrong one
-is for good."""
-_RIVAL = -3.0
+_MISSED_JOIN, _MISSED_MERGE = 0.35, 0.65
+"""With merges, a gain past that of one item is raised to these powers. A piece of a story that
+grows large gets more chances to be merged with the rest, while a wrong join is for good."""
+_MERGE_CHANCES = 0.5
+"""The share of its regret that a missed merge counts for, since a pair may be compared again."""
+_RIVAL = -4.0
 _DECAY, _DECAY_RECENT = 10.0, 100.0
 """Weight decay times the labelled items. Recent members add many inputs, and need more."""
+_MERGE_UNITS, _MERGE_DECAY = 64, 4.0
+"""The merge scorer has few large cases to learn from, so its decay is this many times stronger."""
 _ANCHORED = 10.0
 """How much harder an adapted network is drawn to its start than a fresh one is to zero."""
 _LEAST_COSINE = 0.07
@@ -70,6 +72,7 @@ def untrained(links: Model, corpus: Corpus, like: JoinScorer | None, merges: boo
         candidates=candidates,
         recent=recent,
         context=merges,
+        common=like.common if like and merges else (),
         **network.first_input(feature_count(links.signals, recent, merges), 1.0, -1e-3),
     )
     refusal = network.first_input(len(merge_input_names(links.signals)), 0.0, -10.0)
@@ -108,8 +111,11 @@ def decisions(corpus: Corpus, model: Model, weights: Weights = None) -> Decision
     corpus.history.cluster_again(model, log=True)
     options, pairs = corpus.history.logged(corpus.labels)
     by_b3 = model.measures == ("b3",)
+    for gains, power in ((options.gains, _MISSED_JOIN), (pairs.gains, _MISSED_MERGE)):
+        large = gains > (2 if model.merge else np.inf)
+        gains[large] = 2 * (gains[large] / 2) ** power
     merges = _choices(pairs, np.arange(len(pairs.gains)), weights, by_b3)
-    merges.regrets[:, -1] *= _MISSED_MERGE
+    merges.regrets[:, -1] *= _MERGE_CHANCES
     return Decisions(_choices(options, options.arrivals, weights, by_b3), merges)
 
 
@@ -126,14 +132,14 @@ def fit_join(
     adapt: bool = False,
     rounds: int = ROUNDS,
     labelled: int | None = None,
-    members: int = 1,
+    units: int = 64,
     weights: Weights = None,
     tick: Callable[[], object] = lambda: None,
 ) -> Model:
     """Alternate clustering and fitting. With `adapt`, stay close to the model's own networks.
 
     `labelled` is how many distinct items the corpus was made from: the fewer, the more decay.
-    Several `members` make each final scorer the mean of that many, trained afresh.
+    `units` are those of a new join scorer.
     """
     assert model.join is not None
     start, join, merge = model, model.join, model.merge
@@ -141,24 +147,27 @@ def fit_join(
     decay = strength * (_ANCHORED if adapt else 1) / (labelled or len(corpus))
 
     def fitted(scorer: AnyNetwork, anchor: AnyNetwork | None, parts: list[Choices]) -> AnyNetwork:
-        pooled, last = Choices.pooled(parts), turn + 1 == rounds
+        pooled, joins = Choices.pooled(parts), isinstance(scorer, JoinScorer)
         if not pooled.regrets.any():
             return scorer
-        steps = int(np.clip(len(parts[-1].weights) // 25, 300, 4000)) * (1 + last)
-        count = members if last else 1
-        warm = count == 1 and (adapt or len(scorer.first) > 1)
-        settings = {"steps": steps, "warm": warm, "decay": decay, "units": UNITS}
-        fit = partial(
-            network.fit, scorer, pooled, rng, anchor=anchor if adapt else None, **settings
+        steps = int(np.clip(len(parts[-1].weights) // 25, 300, 4000))
+        return network.fit(
+            scorer,
+            pooled,
+            rng,
+            steps=steps * (1 + (turn + 1 == rounds)),
+            warm=adapt or len(scorer.first) > 1,
+            anchor=anchor if adapt else None,
+            decay=decay if joins else decay * _MERGE_DECAY,
+            units=units if joins else _MERGE_UNITS,
         )
-        return network.mean_of([fit() for _ in range(count)])
 
     logged: list[Decisions] = []
     for turn in range(rounds):
         # The untrained network's clusterings are unlike any later ones, so they are soon dropped.
         logged = logged[-2:] if adapt or turn > 1 else []
-        bold = _BOLD if turn > 1 and turn + 2 == rounds else 0.0
-        logged.append(decisions(corpus, shifted(model, bold), weights))
+        bold = (turn > 1 or (adapt and merge is not None)) and (rounds - turn) % 2 == 0
+        logged.append(decisions(corpus, shifted(model, _BOLD * bold), weights))
         join = fitted(join, start.join, [some.joins for some in logged])
         if merge and (adapt or turn):
             merge = fitted(merge, start.merge, [some.merges for some in logged])
@@ -173,6 +182,12 @@ def shifted(model: Model, shift: float, merges: float = 0.0) -> Model:
         return structs.replace(model, bias=model.bias + shift)
     merge = model.merge and network.raised(model.merge, merges)
     return structs.replace(model, join=network.raised(model.join, shift), merge=merge)
+
+
+def levelled(model: Model) -> Model:
+    """Much the same model with a granularity of 0, which is what training scores against."""
+    lowered = shifted(model, -model.granularity, -model.granularity)
+    return structs.replace(lowered, granularity=0.0)
 
 
 def averaged(model: Model, other: Model) -> Model:

@@ -56,6 +56,8 @@ class JoinScorer(Network, frozen=True, kw_only=True):
     """How many of a candidate's latest members it looks at."""
     context: bool = False
     """Also consider the clusters that are busiest now, and read inputs that suit them."""
+    common: tuple[Annotated[int, Meta(ge=0, lt=1 << 22)], ...] = ()
+    """The common words of a language: each as 16 times a hash, plus how common it is, up to 15."""
     calibration: tuple[Weight, Weight, Weight, Weight] = (1.0, 0.0, 1.0, 0.0)
     """Slope and intercept on the log odds: of joining, then of starting a cluster."""
 

@@ -55,13 +55,15 @@ def of_activity(plan: Plan, stream: Stream, i: int, candidate: Candidate, addres
 
 
 @kernel
-def of_terms(stream: Stream, text: Terms, work: Scratch, i: int, slot: int, address: int) -> int:
-    """`work.sums` holds the cluster's entries for the item's terms."""
+def of_terms(
+    stream: Stream, text: Terms, work: Scratch, i: int, slot: int, fit: float, address: int
+) -> int:
+    """`work.sums` holds the cluster's entries for the item's terms. `fit` is for `log_fit`."""
     inputs, start, centroid = term_inputs(), start_of(text.ends, i), text.centroids[slot]
     size, live = stream.clusters[slot].size, stream.base + i - stream.items[i].first
     terms = text.ends[i] - start
     inside, outside = 1 / (size + 1), 1 / (live - size + 8)
-    used = shared = 0
+    used = shared = squares = 0
     top = marked = owned = evidence = 0.0
     for place in range(terms):
         count = work.sums[place + 1] & (1 << COUNT_BITS) - 1
@@ -69,13 +71,18 @@ def of_terms(stream: Stream, text: Terms, work: Scratch, i: int, slot: int, addr
             others = max(int(np.int64(text.counts[start + place])) - count, 0)
             rate, elsewhere = count * inside, (others + 0.5) * outside
             used, shared = used + count, shared + (2 * count > size)
+            squares += count * count
             top, marked = max(top, rate - elsewhere), marked + max(rate - elsewhere, 0.0)
             owned = max(owned, rate * count / (count + others))
             evidence += octaves(1 + rate / elsewhere)
     terms = max(terms, 1)
     inputs.count_cosine = used / math.sqrt(terms * max(centroid.pairs, 1))
-    inputs.root_own_use = root_own_use(centroid, size)
-    inputs.root_term_use = math.sqrt(used / (size * terms))
+    own_use, term_use = root_own_use(centroid, size), math.sqrt(used / (size * terms))
+    inputs.root_own_use, inputs.root_term_use = own_use, term_use
+    if size > 1:
+        inputs.log_count_fit = octaves((term_use + 0.02) / (own_use + 0.02))
+        inputs.log_fit = octaves(fit)
+    inputs.count_covered = squares / max(centroid.pairs, 1)
     inputs.terms_shared = shared / terms
     inputs.top_marker, inputs.log_markers = top, octaves(1 + 4 * marked)
     inputs.top_owned = owned

@@ -14,6 +14,7 @@ from l3m_fast.engine.decide.named_inputs import (
     vector_inputs,
     write,
 )
+from l3m_fast.engine.decide.rarity import has_rarities, list_rarities, of_rarities
 from l3m_fast.engine.plan import TABLE, TEXT_COSINE, VECTOR_COSINE, Plan
 from l3m_fast.engine.runtime.hashing import start_of
 from l3m_fast.engine.runtime.jit import kernel
@@ -94,6 +95,8 @@ def _of_text(plan: Plan, stream: Stream, work: Scratch, i: int, number: int, at:
         earlier, weight = text.counts[start + place], int(focus.weights[place + 1])
         rarities[place] = np.float32(1024) / np.float32(earlier + np.float32(0.5))
         known += weight * weight if earlier else 0
+    if has_rarities(plan, channel):
+        list_rarities(plan, text, work, i)
     for index in range(len(work.candidates)):
         slot = work.candidates[index].slot
         gather(stream, text, slot, focus, sums)
@@ -128,8 +131,12 @@ def _of_text(plan: Plan, stream: Stream, work: Scratch, i: int, number: int, at:
         inputs.exclusive = math.sqrt(pure / (UNIT * 1024**2))
         written = write(inputs, _place(plan, work, index, at))
         if plan.context and number < plan.linked:
-            written += of_terms(
-                stream, text, work, i, slot, _place(plan, work, index, at + written)
+            fit = (product * SCALE / size + 0.002) / (cohesion_of(square, size) + 0.002)
+            address = _place(plan, work, index, at + written)
+            written += of_terms(stream, text, work, i, slot, fit, address)
+        if has_rarities(plan, channel):
+            written += of_rarities(
+                text, work, i, size, square, _place(plan, work, index, at + written)
             )
     return written
 

@@ -21,6 +21,7 @@ from l3m_fast.engine.decide.named_inputs import (
     vector_pair_inputs,
     write,
 )
+from l3m_fast.engine.decide.rarity import has_rarities, rarity_of
 from l3m_fast.engine.decide.scorer import evaluate
 from l3m_fast.engine.plan import TEXT_COSINE, TIME, VECTOR_COSINE, Plan
 from l3m_fast.engine.runtime.hashing import mix, start_of
@@ -89,21 +90,23 @@ def _sum_rows(stream: Stream, text: Terms, slot: int, work: Scratch, channel: in
 
 
 @kernel
-def _of_texts(
-    stream: Stream, work: Scratch, i: int, channel: int, small: int, large: int, address: int
-) -> int:
+def _of_texts(core: Core, index: int, channel: int, small: int, large: int, address: int) -> int:
     """`small` and `large` are slots. Terms are summed in the order of the smaller one's members."""
+    plan, work, arrival = core.plan, core.scratch[0], core.block.arrivals[index]
+    stream, i = core.streams[arrival.stream], arrival.item
     text, focus, inputs = stream.texts[channel], work.focus[channel], text_pair_inputs()
     few, many = stream.clusters[small].size, stream.clusters[large].size
     _sum_rows(stream, text, small, work, channel)
     gather(stream, text, large, focus, work.sums)
-    product = squares = top = reached = matched = common = uses = 0.0
+    product = squares = top = reached = matched = common = uses = rare = 0.0
     for place in range(1, len(work.order)):
         if work.sums[place]:
             mine, count = float(work.order[place] >> COUNT_BITS), float(work.order[place] & _COUNT)
             theirs, others = float(work.sums[place] >> COUNT_BITS), float(work.sums[place] & _COUNT)
             part = mine * theirs
             product, squares, top = product + part, squares + part * part, max(top, part)
+            if has_rarities(plan, channel):
+                rare += part * rarity_of(plan, text, int(focus.terms[place - 1])) ** 2
             reached += theirs * theirs
             matched += mine * mine * min(1.0, others * few / (count * many))
             uses += count * others
@@ -124,7 +127,7 @@ def _of_texts(
         inputs.small_matched = matched * SCALE / small_square
         inputs.count_cosine = uses / math.sqrt(float(one.pairs) * two.pairs)
         inputs.root_term_use = math.sqrt(uses / (one.terms * many))
-        inputs.top_common = common
+        inputs.top_common, inputs.rare_share = common, rare / product
     owned = marker = 0.0
     for at in range(start_of(text.ends, i), text.ends[i]):
         place = int(focus.where[int(text.terms[at])])
@@ -174,7 +177,7 @@ def _compare(core: Core, stream: Stream, index: int, small: Candidate, large: Ca
     for number in range(len(plan.signals)):
         signal = plan.signals[number]
         if signal.listed and signal.kind == TEXT_COSINE:
-            at += _of_texts(stream, work, i, signal.left, small.slot, large.slot, row.address(at))
+            at += _of_texts(core, index, signal.left, small.slot, large.slot, row.address(at))
         elif signal.listed and signal.kind == VECTOR_COSINE:
             at += _of_vectors(plan, stream, work, i, small, large, row.address(at))
     score = evaluate(plan.merger, row, 0, work.hidden)

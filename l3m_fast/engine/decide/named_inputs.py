@@ -95,7 +95,7 @@ class ActivityInputs(Struct):
 class TermInputs(Struct):
     """Of each text cosine of the link scorer, with `context`.
 
-    These count terms and ignore their weights, so they still see a story whose words have become
+    Most count terms and ignore their weights, so they still see a story whose words have become
     common. A term's `rate` is the share of the members that have it, and its `excess` is that, less
     its rate among the other live items. Each is taken over the item's terms.
     """
@@ -103,11 +103,28 @@ class TermInputs(Struct):
     count_cosine: Input  # of the item's terms with the counts of members that have each term
     root_own_use: Input  # the root of the mean rate, among the other members, of a member's term
     root_term_use: Input  # the root of the mean rate
+    log_count_fit: Input  # `root_term_use` over `root_own_use`: how typical a member it would be
+    log_fit: Input  # the same, by its mean cosine with a member over the cohesion
+    count_covered: Input  # the share of the squared counts that is in the item's terms
     terms_shared: Input  # the share of the terms that most members have
     top_marker: Input  # the largest excess
     log_markers: Input  # 1 + 4 times the summed excesses
     top_owned: Input  # the largest rate times the cluster's share of the live items with the term
     mean_evidence: Input  # the mean log of 1 + the rate over the rate outside
+
+
+class RarityInputs(Struct):
+    """Of each cosine of `long` terms, with `context`.
+
+    A word's rarity is 1 unless the model lists it as common. Each word counts by its square.
+    """
+
+    mean_rarity: Input  # of the item's words, unsquared; near 1 in a language that is not listed
+    rare_cosine: Input  # `cosine`
+    rare_covered: Input  # `covered`
+    log_rare_common: Input  # `log_common`
+    top_rare: Input  # the highest rate of one of the item's words
+    top_rare_owned: Input  # the cluster's highest share of the live items with one of them
 
 
 class DistanceInputs(Struct):
@@ -169,6 +186,7 @@ class TextPairInputs(Struct):
     small_own_use: Input  # `root_own_use`
     large_own_use: Input
     top_common: Input  # the highest rate that a term has in both
+    rare_share: Input  # of the cosine, if words count as in `RarityInputs`; 0 for other terms
     bridge_owned: Input  # the item's energy in terms of both, times their share of each one's use
     bridge_marker: Input  # the highest such share times the term's rate in both
 
@@ -208,6 +226,7 @@ vector_inputs, recent_inputs = _maker(VectorInputs), _maker(RecentInputs)
 activity_inputs, term_inputs = _maker(ActivityInputs), _maker(TermInputs)
 distance_inputs, pair_inputs = _maker(DistanceInputs), _maker(PairInputs)
 text_pair_inputs, vector_pair_inputs = _maker(TextPairInputs), _maker(VectorPairInputs)
+rarity_inputs = _maker(RarityInputs)
 
 
 @instruction

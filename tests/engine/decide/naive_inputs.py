@@ -93,14 +93,19 @@ def norm(amounts):
     return math.hypot(*amounts.values()) or 1
 
 
-def of_terms(naive, signal, i, members):
+def of_terms(naive, signal, i, members, text):
     counts, size = summed(naive, signal, members)[1], len(members)
     others = [j for j in range(naive.firsts[i], i) if j not in members]
     outside, terms = summed(naive, signal, others)[1], len(row_of(naive, signal, i)) or 1
     rates = {t: counts[t] / (size + 1) for t in row_of(naive, signal, i) if counts[t]}
     elsewhere = {t: (outside[t] + 0.5) / (len(others) + 8) for t in rates}
     excesses, used = [max(rates[t] - elsewhere[t], 0) for t in rates], sum(map(counts.get, rates))
+    count_fit = (math.sqrt(used / size / terms) + 0.02) / (own_use(counts, size) + 0.02)
+    fit = (text["root_mean_cosine"] ** 2 + 0.002) / (text["cohesion"] + 0.002)
     return {
+        "log_count_fit": log(count_fit) * (size > 1),
+        "log_fit": log(fit) * (size > 1),
+        "count_covered": sum(counts[t] ** 2 for t in rates) / norm(counts) ** 2,
         "count_cosine": used / math.sqrt(terms) / norm(counts),
         "root_own_use": own_use(counts, size),
         "root_term_use": math.sqrt(used / size / terms),
@@ -109,6 +114,27 @@ def of_terms(naive, signal, i, members):
         "log_markers": log(1 + 4 * sum(excesses)),
         "top_owned": max([0, *(rates[t] * counts[t] / (counts[t] + outside[t]) for t in rates)]),
         "mean_evidence": sum(log(1 + rates[t] / elsewhere[t]) for t in rates) / terms,
+    }
+
+
+def rarity(term):
+    """The tests' models list the words that end in 1, 2 and 3 as common, at 4 times that level."""
+    return 1 - int(term[-1]) / 4 if term[-1] in "123" else 1
+
+
+def of_rarities(naive, signal, i, members):
+    row, (centroid, counts) = row_of(naive, signal, i), summed(naive, signal, members)
+    live = summed(naive, signal, range(naive.firsts[i], i))[1]
+    shared = {term: rarity(term) ** 2 for term in row if counts[term]}
+    energy = sum((rarity(term) * weight) ** 2 for term, weight in row.items()) or 1
+    product = sum(shared[term] * row[term] * centroid[term] for term in shared)
+    return {
+        "mean_rarity": sum(map(rarity, row)) / (len(row) or 1),
+        "rare_cosine": product / math.sqrt(energy) / norm(centroid),
+        "rare_covered": sum(shared[term] * row[term] ** 2 for term in shared) / energy,
+        "log_rare_common": log(1 + sum(shared.values())),
+        "top_rare": max([0, *(shared[t] * counts[t] / len(members) for t in shared)]),
+        "top_rare_owned": max([0, *(shared[t] * counts[t] / (live[t] + 0.5) for t in shared)]),
     }
 
 
@@ -215,7 +241,11 @@ def candidates_of(naive, i, stories):
             own = {"value": value_of(naive, signal, i, j)}
             if isinstance(signal, kinds.Text):
                 own |= of_text(naive, signal, i, members)
-                own |= of_terms(naive, signal, i, members) if join.context and signal.link else {}
+                own |= (
+                    of_terms(naive, signal, i, members, own) if join.context and signal.link else {}
+                )
+                if join.context and signal.terms == "long":
+                    own |= of_rarities(naive, signal, i, members)
             elif isinstance(signal, kinds.Vector):
                 own |= of_vector(naive, signal, i, members)
                 if join.context:
@@ -243,6 +273,7 @@ def of_text_pair(naive, signal, i, small, large):
     ]
     rates = {t: min(few[t] / (len(small) + 1), many[t] / (len(large) + 1)) for t in few}
     owned = {t: (few[t] + many[t]) / (live[t] + 0.5) for t in row if few[t] and many[t]}
+    rare = sum(one[t] * two[t] * rarity(t) ** 2 for t in one)
     matches = {t: min(many[t] / len(large) / (few[t] / len(small)), 1) for t in few}
     return {
         "cosine": sum(parts) / norm(one) / norm(two),
@@ -259,6 +290,7 @@ def of_text_pair(naive, signal, i, small, large):
         "small_own_use": own_use(few, len(small)),
         "large_own_use": own_use(many, len(large)),
         "top_common": max([0, *rates.values()]),
+        "rare_share": rare / (sum(parts) or 1) * (signal.terms == "long"),
         "bridge_owned": sum(owned[t] * row[t] ** 2 for t in owned),
         "bridge_marker": max([0, *(owned[t] * rates[t] for t in owned)]),
     }

@@ -5,16 +5,30 @@ import pytest
 
 from l3m_fast import Clusterer
 from l3m_fast.engine.decide.merge import WALKED
+from l3m_fast.engine.decide.rarity import LEVELS, PLACES
 from l3m_fast.history.planning import input_names, merge_input_names
 from tests import streams
 from tests.engine.decide import naive_inputs
 from tests.engine.decide.test_join import SIGNALS
 from tests.naive import Naive
 
+LONG = {"kind": "text", "terms": "long", "link": False}
+
+
+def common_words():
+    """The table that `naive_inputs.rarity` describes, for the long words of `streams.records`."""
+    words = [f"w{number}" for number in range(100, 300) if number % 10 in (1, 2, 3)]
+    feed = Clusterer(streams.model_of(np.random.default_rng(0), [LONG | {"link": True}]))
+    feed.add_many(words)
+    keys = feed._stages.history.core.streams[0].texts[0].vocabulary.view()["key"].tolist()
+    pairs = zip(keys, words, strict=True)
+    return [(key >> 32) % PLACES * LEVELS + 4 * int(word[-1]) for key, word in pairs]
+
 
 def model_and_items(count):
     rng = np.random.default_rng(0)
-    model = streams.merging(rng, streams.model_of(rng, SIGNALS, bias=-0.5))
+    model = streams.merging(rng, streams.model_of(rng, [*SIGNALS, LONG], bias=-0.5))
+    model = model.replace(join=model.to_dict()["join"] | {"common": common_words()})
     items = streams.records(rng, count)
     for item in items[count // 2 : count // 2 + 40 : 2]:  # a busy story
         item["text"] += " storm surge"
