@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from l3m_fast.clusterer import Clusterer
     from l3m_fast.distributed import WorkerError
+    from l3m_fast.learn.corrected import train_from_state
     from l3m_fast.learn.given import PairModel, decode, train_pairs
     from l3m_fast.learn.online import OnlineTrainer
     from l3m_fast.learn.training import train
@@ -29,6 +30,7 @@ __all__ = [
     "WorkerError",
     "decode",
     "train",
+    "train_from_state",
     "train_pairs",
 ]
 
@@ -47,6 +49,7 @@ _HOMES = {
     "PairModel": "learn.given",
     "decode": "learn.given",
     "train": "learn.training",
+    "train_from_state": "learn.corrected",
     "train_pairs": "learn.given",
     "metrics": None,
 }

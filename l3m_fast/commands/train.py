@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from l3m_fast.atomic_file import is_device
-from l3m_fast.commands.options import embed_option, input_options, threads_option
+from l3m_fast.commands.options import embed_option, input_options, state_option, threads_option
 from l3m_fast.io import sinks, sources
 from l3m_fast.model.window import Window
 from l3m_fast.records import Chunk, Fields
@@ -18,10 +19,11 @@ if TYPE_CHECKING:
     from l3m_fast import Model
 
 _FILE = click.Path(exists=True, dir_okay=False, allow_dash=True)
+_WITH_STATE = ("inputs", "state", "output", "seed", "threads", "quiet")
 
 
 @click.command()
-@click.argument("inputs", metavar="TRAIN...", nargs=-1, required=True, type=_FILE)
+@click.argument("inputs", metavar="[TRAIN]...", nargs=-1, type=_FILE)
 @click.option(
     "-o",
     "--output",
@@ -30,6 +32,7 @@ _FILE = click.Path(exists=True, dir_okay=False, allow_dash=True)
     type=click.Path(dir_okay=False, readable=False, writable=True),
     help="Write the model to this JSON file.",
 )
+@state_option("In place of TRAIN: adapt this state's model to the corrections made in it.")
 @click.option(
     "--dev", type=_FILE, help="Tune on these labelled items.  [default: the last fifth of TRAIN]"
 )
@@ -55,6 +58,7 @@ _FILE = click.Path(exists=True, dir_okay=False, allow_dash=True)
 def train(
     inputs: tuple[str, ...],
     output: str,
+    state: str | None,
     dev: str | None,
     online: bool,
     passes: int | None,
@@ -71,16 +75,21 @@ def train(
 
     TRAIN is anything that l3m cluster reads, and - is standard input. Items with the same label
     belong together, and one with no label is context. A bad record stops the run.
+
+    With --state, the labels are the stories as l3m merge and l3m move have left them. Put the model
+    to use with l3m reconfigure.
     """
     from tqdm import tqdm
 
+    from l3m_fast.learn.corrected import train_from_state
     from l3m_fast.learn.online import OnlineTrainer
     from l3m_fast.learn.training import check_settings, described, train_chunks
 
     settings["method"] = settings["method"] or ("l3m" if online else "join")
     started, shown = time.perf_counter(), not quiet and sys.stderr.isatty()
     try:
-        _check_files(inputs, dev, settings["like"], output)
+        _check_source(inputs, state)
+        _check_files((state,) if state else inputs, dev, settings["like"], output)
         if online and passes not in (None, 1):
             raise ValueError("--online makes one pass")
         check_settings(settings["method"], settings["gamma"], passes)
@@ -100,7 +109,9 @@ def train(
                 bar.update(len(chunk))
 
     held = None if dev is None else read(dev)
-    if trainer:
+    if state:
+        model = train_from_state(state, seed=seed, threads=settings["threads"])
+    elif trainer:
         for chunk in read(*inputs):
             trainer.add_chunk(chunk)
         model = trainer.tuned(held)
@@ -111,6 +122,17 @@ def train(
     model.save(output)
     if not quiet:
         click.echo(_summary(model, output, time.perf_counter() - started))
+
+
+def _check_source(inputs: tuple[str, ...], state: str | None) -> None:
+    """A state brings its own items and settings, so it takes no option that describes those."""
+    if bool(inputs) == bool(state):
+        raise ValueError("give either TRAIN or --state")
+    context = click.get_current_context()
+    for option in context.command.params if state else ():
+        source = context.get_parameter_source(option.name or "")
+        if source == ParameterSource.COMMANDLINE and option.name not in _WITH_STATE:
+            raise ValueError(f"{option.opts[-1]} does not go with --state, which has its settings")
 
 
 def _check_files(inputs: tuple[str, ...], dev: str | None, like: str | None, output: str) -> None:
