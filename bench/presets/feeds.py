@@ -240,6 +240,7 @@ def trained(
     links: Model,
     feeds: Sequence[tuple[str, Feed]],
     counts: Mapping[str, float],
+    rounds: int = 6,
     **sizes: object,
 ) -> Model:
     """The join and merge scorers over a fixed link scorer. `sizes` are the join scorer's fields."""
@@ -250,9 +251,9 @@ def trained(
         model,
         corpus,
         np.random.default_rng(0),
-        rounds=8,
+        rounds=rounds,
         weights=weights,
         labelled=60_000,
         units=128,
     )
-    return joining.calibrated(model, corpus)
+    return joining.shifted(joining.calibrated(model, corpus), joining.CAUTION)

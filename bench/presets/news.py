@@ -239,6 +239,7 @@ def build(data: Path, sets: Sequence[str] = STORY_SETS) -> Model:
         Model.from_dict(LINKS),
         pool,
         COUNTS,
+        rounds=8,
         shortlist=16,
         candidates=4,
         share=0.05,

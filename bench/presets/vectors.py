@@ -122,5 +122,5 @@ def build(data: Path) -> Model:
         shortlist=16,
         candidates=4,
         share=0.01,
-        floor=floor_at(links, 0.15),
+        floor=floor_at(links, 0.22),
     )
