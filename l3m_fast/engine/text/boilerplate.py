@@ -30,6 +30,10 @@ _SENTENCE, _PASSAGE, _HEADLINE = 16, 64, 100
 """The fewest letters in a run of boilerplate: if it is of whole sentences, if it is not, and if it
 opens the text, where a shorter one may be a shared headline."""
 
+_ASIDE = 5
+"""Under tokeniser 2, a text of one sentence with no more words of its own quotes the rest, as a
+shared headline with a name or a comment does."""
+
 _EDGE = 24
 """The most words by which a run is stretched into the pieces beside it."""
 
@@ -126,6 +130,17 @@ def _find_runs(
 
 
 @kernel
+def _is_sentence(codes: Vec[np.int32], start: int, stop: int) -> bool:
+    """Whether no sentence ends between two of a text's letters."""
+    begun = ended = False
+    for at in range(start, stop):
+        if ended and codes[at] > IGNORED:
+            return False
+        begun, ended = begun or codes[at] > IGNORED, ended or (begun and codes[at] == STOP)
+    return True
+
+
+@kernel
 def drop_boilerplate(
     words: Terms,
     channel: Channel,
@@ -165,6 +180,13 @@ def drop_boilerplate(
     for run in range(0, len(runs) - 1 if shared else 0, 2):
         if runs[run + 1] < 0:
             word_keys(codes, runs[run], runs[run + 2], channel.unit, rest, number_mark(channel))
+    if (
+        shared
+        and channel.tokeniser > 1
+        and len(rest) <= _ASIDE
+        and _is_sentence(codes, start, stop)
+    ):
+        return
     judged, quoted = _NEW, True
     for run in range(0, len(runs) - 1, 2):
         if runs[run + 1] >= 0 and runs[run + 1] != judged:
