@@ -163,7 +163,7 @@ def reconfigure(feed: Clusterer, query: given.Nothing, body: given.NewSettings) 
 def _model(model: str | Json | None) -> Model | str | None:
     if isinstance(model, dict):
         return Model.from_dict(model)
-    # Any other name would be read as a path, and a client may not open the server's files.
+    # Any other name would be read as a path, and the error could quote any file of the server.
     if model is not None and model not in Model.presets():
         presets = ", ".join(Model.presets())
         raise ValueError(f"the model must be one of {presets}, or the content of a model file")
