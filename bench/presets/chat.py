@@ -1,7 +1,8 @@
 """The `chat` preset: its signals, and the streams that it learns from.
 
-The labelled logs are of one busy IRC channel. So that the preset carries over to other channels
-and to Slack, it also learns from copies of them that are rewritten to look like those.
+Most of the labelled logs are of one busy IRC channel, and a few are of Slack. So that the preset
+carries over to other channels, it also learns from copies of both, rewritten with other kinds of
+mention and other paces, and as quiet channels in which conversations mostly take turns.
 """
 
 import re
@@ -13,6 +14,7 @@ from pathlib import Path
 from random import Random
 
 from bench.data import Record, load
+from bench.presets import feeds
 from bench.presets.committee import Committee
 from bench.presets.signals import Signal, both, matches, table
 from l3m_fast import Model
@@ -83,32 +85,37 @@ SIGNALS: list[Signal] = [
     *both(matches(TO_THE_ROOM)),
     *both(table("text", FIRST_WORDS, pattern=FIRST_WORD)),
     matches(COMMAND),
+    matches(r"\S", field="channel"),
+    {"kind": "same", "field": "channel"},
 ]
+OTHER_CHANNEL = -30.0
+"""The score of a link between channels. No log has two, so the last two weights are set by hand."""
+
 LIKE = {"signals": SIGNALS, "window": WINDOW, "measures": ["scaled_vi", "one_to_one", "exact_f1"]}
 COMMITTEE = Committee(
     LIKE,
     {"shortlist": 24, "share": 0.03, "recent": 6},
-    members=2,
-    units=31,
-    steps=5000,
-    decay=50,
-    shift=-0.2,
+    members=3,
+    units=42,
+    steps=8000,
+    decay=30,
+    shift=0.25,
+    context=True,
 )
 
 
+def _in_seconds(log: list[Record]) -> list[Record]:
+    times = (datetime.fromisoformat(line["time"]).replace(tzinfo=UTC) for line in log)
+    return [line | {"time": time.timestamp()} for line, time in zip(log, times, strict=True)]
+
+
 def logs(split: str, data: Path) -> list[list[Record]]:
-    """Each log, with times in seconds and no more unlabelled context than can matter."""
+    """Each IRC log, with times in seconds and no more unlabelled context than can matter."""
     found = []
     for _, group in groupby(load("irc_ubuntu", split, data), itemgetter("stream")):
         log = list(group)
         first = next(at for at, line in enumerate(log) if line["label"] is not None)
-        found.append(
-            [
-                line
-                | {"time": datetime.fromisoformat(line["time"]).replace(tzinfo=UTC).timestamp()}
-                for line in log[max(first - 2 * WINDOW, 0) :]
-            ]
-        )
+        found.append(_in_seconds(log[max(first - 2 * WINDOW, 0) :]))
     return found
 
 
@@ -121,10 +128,10 @@ def _thinned(log: list[Record], rng: Random) -> list[Record]:
 
 def _with_mentions(log: list[Record], rng: Random) -> list[Record]:
     """Turn "ana: try this" into "@ana try this" or "try this @ana", or drop the name."""
-    authors, unnamed = {line["author"].lower() for line in log}, rng.choice([0, 0.3, 0.7])
+    authors, unnamed = {line["author"].lower() for line in log}, rng.choice([0, 0.3, 0.7, 0.9])
 
     def mention(text: str) -> str:
-        found = re.fullmatch(r"([^\s:,]+)[:,]? +(.+)", text)
+        found = re.fullmatch(r"([^\s:,]+)[:,]? +(.+)", text, re.DOTALL)
         if not found or found[1].lower() not in authors:
             return text
         name, rest = found.groups()
@@ -142,26 +149,84 @@ def _retimed(log: list[Record], rng: Random) -> list[Record]:
     return [line | {"time": 1.7e9 + pace * time} for line, time in zip(log, times, strict=True)]
 
 
-def rewritten(log: list[Record], rng: Random, missing: float = 0.08) -> list[Record]:
-    """The log as another service might have it. `missing` is the chance to lose time or author."""
-    if rng.random() < 0.8:
-        log = [line for line in log if line["kind"] != "system"]
-    if rng.random() < 0.6:
-        log = _thinned(log, rng)
+def _in_turns(log: list[Record], rng: Random) -> list[Record]:
+    """A quiet channel: conversations follow one another, mostly after a silence."""
+    talks = defaultdict(list)
+    for line in log:
+        if line["label"] is not None and line.get("kind") != "system":
+            talks[line["label"]].append(line)
+    lines, end, silence = [], 0.0, 2 ** rng.uniform(9.5, 13.5)
+    for talk in rng.sample(list(talks.values()), len(talks)):
+        if len(talk) > 2 or rng.random() < 0.3:
+            time = end + silence * 2 ** rng.gauss(0, 2) - 300
+            for before, line in zip([talk[0], *talk], talk, strict=False):
+                pause = line["time"] - before["time"] or rng.uniform(0, 40)
+                time += pause * 2 ** rng.gauss(0, 1.3)
+                lines.append(line | {"time": time})
+            end = max(end, min(time, lines[-len(talk)]["time"] + 4 * silence))
+    return sorted(lines, key=itemgetter("time"))
+
+
+def _as_stream(log: list[Record], rng: Random, missing: float) -> list[Record]:
+    """A stream of its own. `missing` is the chance that it loses its times, or its authors."""
     if rng.random() < 0.8:
         log = _with_mentions(log, rng)
     fields = ["text", "label", *(name for name in ("time", "author") if rng.random() >= missing)]
     stream = {"stream": f"copy {rng.random()}"}
-    return [{name: line[name] for name in fields} | stream for line in _retimed(log, rng)]
+    return [{name: line[name] for name in fields} | stream for line in log]
 
 
-def with_copies(found: list[list[Record]], rng: Random) -> list[Record]:
-    others = [rewritten(log, rng) for log in found]
+def rewritten(log: list[Record], rng: Random) -> list[Record]:
+    """A busy log as another service might have it."""
+    if rng.random() < 0.8:
+        log = [line for line in log if line["kind"] != "system"]
+    if rng.random() < 0.6:
+        log = _thinned(log, rng)
+    return _as_stream(_retimed(log, rng), rng, missing=0.08)
+
+
+def quiet(log: list[Record], rng: Random) -> list[Record]:
+    return _as_stream(_in_turns(log, rng), rng, missing=0.03)
+
+
+def stretch_of(slack: list[Record], rng: Random) -> list[Record]:
+    """Some hundreds of messages, at up to three times their pace or a third of it."""
+    start, pace = rng.randrange(-200, len(slack) - 200), 3 ** rng.uniform(-1, 1)
+    log = [line | {"time": pace * line["time"]} for line in slack[max(start, 0) : start + 400]]
+    if rng.random() < 0.4:
+        return quiet(log, rng)
+    return _as_stream(_thinned(log, rng) if rng.random() < 0.3 else log, rng, missing=0.03)
+
+
+def broadcast(stories: list[list[Record]], rng: Random) -> list[Record]:
+    """A channel in which one or two people post headlines, so that only the words tell."""
+    picked = rng.sample(stories, rng.randint(2, 8))
+    posts = [post for story in picked for post in rng.sample(story, rng.randint(1, 3))]
+    time, pause, authors = 1.7e9, 2 ** rng.uniform(10, 15), rng.randint(1, 2)
+    log = [
+        post
+        | {"author": f"editor{rng.randrange(authors)}"}
+        | {"time": (time := time + pause * rng.uniform(0.5, 1.5))}
+        for post in rng.sample(posts, len(posts))
+    ]
+    return _as_stream(log, rng, missing=0)
+
+
+def with_copies(found: list[list[Record]], slack: list[Record], rng: Random) -> list[Record]:
+    others = [rewritten(log, rng) for log in found] + [quiet(log, rng) for log in found[::2]]
+    others += [rewritten(_thinned(log, rng), rng)[:25] for log in found * 2]  # young streams
+    others += [stretch_of(slack, rng) for _ in found[::2]]
     return [line for log in found + others for line in log]
 
 
 def build(data: Path) -> Model:
     rng, found = Random(0), logs("train", data)
+    slack = _in_seconds(load("slack", "train", data))
+    stories = [s for s in feeds.stories(load("uci_news_dense", "train", data)) if len(s) > 2]
     rng.shuffle(found)
-    items, held = with_copies(found[15:], rng), with_copies(found[:15], rng)
-    return COMMITTEE.train(items, held)
+    items, held = with_copies(found[15:], slack, rng), with_copies(found[:15], slack, rng)
+    items += [post for _ in range(250) for post in broadcast(stories, rng)]
+    model = COMMITTEE.train(items, held)
+    *learned, named, same = model.to_dict()["signals"]
+    channel = [named | {"weights": [OTHER_CHANNEL]}, same | {"weights": [-OTHER_CHANNEL]}]
+    return model.replace(signals=[*learned, *channel])
