@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from l3m_fast.distributed import hire
 from l3m_fast.distributed.ahead import answer_ahead
 from l3m_fast.history.guard import CLOSED, FORKED, Guard
-from l3m_fast.history.naming import Items, item_ids, story_ids
+from l3m_fast.history.naming import AmbiguousId, Items, item_ids, story_ids
 from l3m_fast.history.reading import EncoderLike
 from l3m_fast.history.stages import Stages, unloaded
 from l3m_fast.model import Model, kinds
@@ -164,14 +164,15 @@ class Clusterer:
 
         def noted() -> Iterator[Chunk]:
             for chunk in chunks(items, self._chunk_size(items), ids=ids, times=times):
-                for piece in behind.pieces(self._store, chunk) if self._store else [chunk]:
-                    taken.append(piece)
-                    yield piece
+                taken.append(chunk)
+                yield chunk
 
         try:
             for _, part in self._add_all(noted()):
                 parts.append(part)
-                del taken[0]
+                taken[0] = taken[0].slice(len(part), len(taken[0]))
+                if not len(taken[0]):
+                    del taken[0]
         except (Exception, KeyboardInterrupt) as error:
             answers, unanswered = Assignments.concatenate(parts), [r for c in taken for r in c.rows]
             vars(error).update(answers=answers, unanswered=unanswered)
@@ -265,11 +266,15 @@ class Clusterer:
             story = None if to is None else story_ids([to])[0]
             return self._correct(stages.move, key, item_ids(ids), story)
 
-    def forget(self, ids: Items, *, key: Id | None = None) -> None:
-        """Erase every item with one of these ids, from memory and from all of the state's files."""
+    def forget(self, ids: Items, *, key: Id | None = None) -> int:
+        """Erase every item with one of these ids, from memory and from all of the state's files.
+
+        Returns how many, earlier versions included. A row number that several unrelated stored
+        items have raises ValueError, which lists their positions.
+        """
         with self._correcting(key) as stages:
             try:
-                self._correct(stages.forget, key, item_ids(ids))
+                return self._correct(stages.forget, key, item_ids(ids))
             finally:  # an earlier call that was cut short may have left this step to do
                 if self._store is not None and not self._guard.refusal:
                     self._store.scrub(insist=True)
@@ -367,6 +372,7 @@ class Clusterer:
     def _add_all(self, chunks: Iterable[Chunk], cursor: Cursor | None = None) -> Answered:
         if self._store is not None:
             add = partial(self._add, cursor=cursor)
+            chunks = behind.pieces(self._store, chunks) if self.settings.key else chunks
             return behind.commit_behind(self._store, self._guard, chunks, add)
         if self._team is not None:
             return answer_ahead(chunks, self._send)
@@ -406,7 +412,9 @@ class Clusterer:
                 )
             yield self._stages
 
-    def _correct(self, step: Callable[..., T], *arguments: Any, harmless: Any = KeyError) -> T:
+    def _correct(
+        self, step: Callable[..., T], *arguments: Any, harmless: Any = (KeyError, AmbiguousId)
+    ) -> T:
         """Run and commit a step, which raises what is `harmless` only if nothing has changed."""
         result = self._guard.run(step, *arguments, harmless=harmless)
         if self._store is not None:

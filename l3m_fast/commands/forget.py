@@ -22,4 +22,5 @@ def forget(ids: tuple[str, ...], state: str, key: str | None, positions: bool) -
     It cannot be undone. No other item changes its story.
     """
     with correcting(state) as clusterer:
-        clusterer.forget(items_named(ids, positions), key=key)
+        count = clusterer.forget(items_named(ids, positions), key=key)
+    click.echo(f"Forgot {count:,} item{'s' * (count > 1)}.", err=True)

@@ -26,3 +26,4 @@ def reconfigure(state: str, **changes: Any) -> None:
         raise click.UsageError("give a setting to change")
     with correcting(state) as clusterer:
         clusterer.reconfigure(**changes)
+    click.echo(f"{state} goes on under the new settings.", err=True)

@@ -10,6 +10,10 @@ from l3m_fast.results import Position
 Items = Iterable[Id | Position] | Id | Position
 
 
+class AmbiguousId(ValueError):
+    """An id names several unrelated items."""
+
+
 def story_ids(ids: Iterable[Any]) -> list[int]:
     return [_whole(id, "a story's id") for id in ids]
 

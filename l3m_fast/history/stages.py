@@ -91,9 +91,10 @@ class Stages:
     def move(self, key: Id | None, ids: Sequence[Id | Position], to: int | None) -> int:
         return self.history.move(key, [self._find(key, id)[-1] for id in ids], to)
 
-    def forget(self, key: Id | None, ids: Sequence[Id | Position]) -> None:
-        positions = [position for id in ids for position in self._find(key, id)]
+    def forget(self, key: Id | None, ids: Sequence[Id | Position]) -> int:
+        positions = {position for id in ids for position in self._find(key, id)}
         self.history.forget(key, positions, [id for id in ids if not isinstance(id, Position)])
+        return len(positions)
 
     def successor(self, changes: Settings, embed: EncoderLike | None) -> "Stages":
         """Empty stages, in this process, for these settings with some `changes`."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from l3m_fast.history.guard import INTERRUPTED, Guard
 from l3m_fast.records import Chunk
-from l3m_fast.records.chunk import LONG_CHUNK_ROWS
+from l3m_fast.records.chunk import CHUNK_ROWS
 from l3m_fast.results import Assignments
 from l3m_fast.store.replay import Answered
 from l3m_fast.store.writer import Store
@@ -34,9 +34,10 @@ def commit_behind(
         raise failure
 
 
-def pieces(store: Store, chunk: Chunk) -> Iterator[Chunk]:
-    """Cut a long chunk while the keys are many, since they leave memory only between chunks."""
-    while len(chunk) > LONG_CHUNK_ROWS and not store.residents.are_few:
-        yield chunk.slice(0, LONG_CHUNK_ROWS)
-        chunk = chunk.slice(LONG_CHUNK_ROWS, len(chunk))
-    yield chunk
+def pieces(store: Store, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """Cut chunks short while new keys pour in, since keys leave memory only between chunks."""
+    for chunk in chunks:
+        start = 0
+        while len(chunk) - start > CHUNK_ROWS and store.residents.crowded:
+            yield chunk.slice(start, start := start + CHUNK_ROWS)
+        yield chunk.slice(start, len(chunk)) if start else chunk

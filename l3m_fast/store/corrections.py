@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from l3m_fast.history.history import History
+from l3m_fast.history.naming import AmbiguousId
 from l3m_fast.records import Id
 from l3m_fast.results import Position, canonical
 from l3m_fast.store import changes, forgotten_ids, outbox, pages
@@ -54,10 +55,14 @@ class Corrections:
         self._store.residents.repack(self._history, key)
         return story
 
-    def forget(self, named: Sequence[Id | Position]) -> None:
+    def forget(self, named: Sequence[Id | Position]) -> int:
         """Every item with one of the ids is erased, in all its versions."""
         store, key = self._store, self._stream.key
-        items = _once_each(self._find(named))
+        found = self._find(named)
+        for id, sharing in zip(named, found, strict=True):
+            if len(sharing) > 1 and str(id).isdecimal():
+                self._check_one_item(id, sharing)
+        items = _once_each(found)
         ids = list({row.id: None for row in pages.rows_at(self._db, store.path, items)})
         # An id that another item has too is no secret, and links may go on naming that one.
         erased = set(items["position"].tolist())
@@ -76,6 +81,17 @@ class Corrections:
         erase_items(store, items, own_ids, self._history.names_of(own_ids))
         store.mark(outbox.without_items(store.marks(outbox.SOURCE), key, ids))
         store.mark(forgotten_ids.marks(own_ids))
+        return len(items)
+
+    def _check_one_item(self, id: object, sharing: Located) -> None:
+        """Files that number their rows afresh give one number to items that share nothing else."""
+        positions = sharing["position"]
+        if len(current := positions[~changes.gone(self._db, self._stream.id, positions)]) > 1:
+            listed = ", ".join(map(str, current[-20:].tolist()))
+            raise AmbiguousId(
+                f"{len(current)} different items have the id {id}, the latest at the positions "
+                f"{listed}; name those to forget by position (--positions, or Position in Python)"
+            )
 
     def _loaded(self) -> History:
         self._store.residents.evict_idle(self._history)

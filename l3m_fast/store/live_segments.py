@@ -5,7 +5,7 @@ A key that has been idle for long leaves memory, and comes back from its segment
 
 import math
 import sqlite3
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator
 from functools import partial
 
@@ -16,6 +16,8 @@ from l3m_fast.store.database import Settled, Stream, checksum, damaged, sealed, 
 
 MOST_KEYS, _IDLE_ITEMS = 1 << 14, 1 << 18
 """A key leaves memory once this many other keys, or this many items, have come after it."""
+_NEWCOMERS = 1 << 11
+"""A new key leaves once this many newer ones have come, since most such keys never return."""
 
 
 def load(db: sqlite3.Connection, path: str, history: History, stream: Stream) -> None:
@@ -81,12 +83,10 @@ class Residents:
     def __init__(self, settled: Settled, db: sqlite3.Connection, path: str) -> None:
         self._settled, self._db, self._path = settled, db, path
         self._streams: OrderedDict[str | None, tuple[Stream, int]] = OrderedDict()
+        self._newcomers: deque[str | None] = deque()
         self._items = self._next_id = 0
-
-    @property
-    def are_few(self) -> bool:
-        """Whether the feed has shown that it keeps to a few keys."""
-        return 0 < len(self._streams) < MOST_KEYS // 4
+        self.crowded = True
+        """Whether keys had to leave after the last block, or there has been no block yet."""
 
     def clear(self) -> None:
         """Go on with an empty history."""
@@ -115,6 +115,7 @@ class Residents:
                     load(db, self._path, history, stream := found[0])
                 else:
                     stream, self._next_id = Stream(self._next_id, key), self._next_id + 1
+                    self._newcomers.append(key)
         self._streams[key] = stream, self._items
         return stream
 
@@ -152,9 +153,14 @@ class Residents:
         save(self._db, [stream], ((stream.id, *span, history.repack(key, *span)) for span in spans))
 
     def evict_idle(self, history: History) -> None:
+        leaving = [self._newcomers.popleft() for _ in range(len(self._newcomers) - _NEWCOMERS)]
+        for key in leaving:
+            self._streams.pop(key, None)
         while self._streams:
-            key, (_, used) = next(iter(self._streams.items()))
+            _, used = next(iter(self._streams.values()))
             if len(self._streams) <= MOST_KEYS and self._items - used <= _IDLE_ITEMS:
-                return
-            del self._streams[key]
+                break
+            leaving.append(self._streams.popitem(last=False)[0])
+        for key in leaving:
             history.evict(key)
+        self.crowded = bool(leaving)

@@ -83,9 +83,9 @@ class StoredStages(Stages):
         with self.store.transaction():
             return Corrections(self.store, self.history, key).move(ids, to)
 
-    def forget(self, key: Id | None, ids: Sequence[Id | Position]) -> None:
+    def forget(self, key: Id | None, ids: Sequence[Id | Position]) -> int:
         with self.store.transaction():
-            Corrections(self.store, self.history, key).forget(ids)
+            return Corrections(self.store, self.history, key).forget(ids)
 
     def hand_over(self, successor: Stages) -> "StoredStages":
         self._check_window(successor)

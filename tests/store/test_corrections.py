@@ -126,7 +126,9 @@ def test_a_position_names_one_of_the_items_that_share_an_id_with_its_versions(in
             feed.move(Position(0))
         assert feed.move(Position(1)) == 2
         assert sql("SELECT position, story FROM items ORDER BY 1") == [(1, 2), (2, 1)]
-        feed.forget([Position(1)])
+        with pytest.raises(ValueError, match=r"2 different items have the id 5.* positions 1, 2"):
+            feed.forget(["5"])
+        assert feed.forget([Position(1)]) == 2
         assert (stories(), b"qzx" in raw_bytes()) == ({5: 1}, False)
 
 
@@ -158,20 +160,18 @@ def test_nothing_of_a_forgotten_item_is_in_any_file(window, searched):
     assert b"qzx" not in raw_bytes().lower()
 
 
-def test_no_stray_copy_of_an_address_is_left_in_the_index_of_ids():
+def test_forgetting_an_address_clears_the_stray_copies_out_of_the_index_of_ids():
+    def most_copies():
+        return max(Counter(re.findall(rb"mark\d+z", raw_bytes())).values())
+
     rng = np.random.default_rng(0)
     ids = [f"https://example.org/{rng.random()}/mark{at}z" for at in range(20_000)]
     with Clusterer(threshold=0.9, state=STATE, window=1) as feed:
-        feed.add_many(filler(0, len(ids)), ids=ids)
-        feed.add("so that no id is live")
-        feed.add("any more")
+        feed.add_many([f"a{at}" for at in range(len(ids))], ids=ids)
+        feed.add_many(["so that no address is", "in the window"])
         feed.stored.totals()
-    copies = Counter(re.findall(rb"mark(\d+)z", raw_bytes()))
-    strays = [ids[int(at)] for at, _ in copies.most_common(20)]
-    with Clusterer(state=STATE) as feed:
-        feed.forget(strays)
-    raw = raw_bytes()
-    assert not any(id.rpartition("/")[2].encode() in raw for id in strays)
+        feed.forget(ids[0])
+    assert most_copies() == 4  # its page, its body, its entry and the index
 
 
 def test_forgetting_says_so_if_a_reader_keeps_the_old_text_alive(monkeypatch):

@@ -42,7 +42,10 @@ class Ledger:
         return story
 
     def forget(self, ids):
-        self.gone |= {at for at, id in enumerate(self.ids) if id in ids}
+        erased = {at for at, id in enumerate(self.ids) if id in ids}
+        self.gone |= erased
+        self.ids = [None if id in ids else id for id in self.ids]
+        return len(erased)
 
     def correction(self, rng):
         """A method's name and arguments, on any stories or items, however old."""
@@ -75,9 +78,9 @@ class Twin(Ledger):
         return *self.answers[item["id"]], False
 
     def forget(self, ids):
-        super().forget(ids)
         for id in ids:
             del self.answers[id]
+        return super().forget(ids)
 
 
 class Restarting:

@@ -79,8 +79,11 @@ def test_answers_that_must_be_whole_are_refused_once_some_are_pruned():
         next(feed.add_file(read, whole=True))
 
 
-def test_idle_keys_leave_memory_and_come_back_as_they_were(monkeypatch):
+@pytest.mark.parametrize("newcomers", [2, 99])
+def test_idle_keys_leave_memory_and_come_back_as_they_were(newcomers, monkeypatch):
     monkeypatch.setattr("l3m_fast.store.live_segments.MOST_KEYS", 8)
+    monkeypatch.setattr("l3m_fast.store.live_segments._NEWCOMERS", newcomers)
+    monkeypatch.setattr("l3m_fast.store.behind.CHUNK_ROWS", 15)
     items = [item | {"room": at // 10 % 40} for at, item in enumerate(streams.records(1200))]
     with Clusterer(state=STATE, key="room", window="10m") as feed:
         got = [a for at in range(0, 1200, 50) for a in feed.add_many(items[at : at + 50])]
