@@ -230,8 +230,9 @@ class Clusterer:
             stages = self._stages
             if stages.is_empty:
                 return self._guard.run(self._twin).add_chunk(Chunk([item]))
-            width = self.fields.width
+            width, counts_seconds = self.fields.width, self.fields.times.counts_seconds
             batch = stages.reader.batch(Chunk([item]))
+            self.fields.times.counts_seconds = counts_seconds
             if width is None:  # it has no vector to be compared with, and must not fix the width
                 self.fields.width = batch.vectors = None
             if batch.errors:

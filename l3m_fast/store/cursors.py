@@ -1,4 +1,4 @@
-"""Know a file by its records, so that one which was read before is not counted again."""
+"""Recognise a file by its records, so that one which was read before is not counted again."""
 
 import hashlib
 import sqlite3
@@ -15,26 +15,27 @@ from l3m_fast.store.database import sealed, unsealed
 _pack = msgspec.msgpack.Encoder(enc_hook=ascii).encode
 
 
-def _spell(value: Any) -> bytes:
+def _packed_value(value: Any) -> bytes:
     try:
         return _pack(value)
     except (ValueError, OverflowError):  # half a surrogate pair, or an integer past 64 bits
         return ascii(value).encode()
 
 
-def _spelled(column: Any) -> bytes:
+def _packed_column(column: Any) -> bytes:
+    """A column's values, one after another. The list's own header would tell where chunks end."""
     values = tables.values(column)
     if isinstance(values, np.ndarray):
         return values.tobytes()
     try:
         packed = _pack(values)
     except (ValueError, OverflowError):
-        return b"".join(map(_spell, values))
+        return b"".join(map(_packed_value, values))
     return packed[1 if len(values) < 16 else 3 if len(values) < 1 << 16 else 5 :]
 
 
 class Digest:
-    """Of the records so far, however they were cut into chunks."""
+    """A digest of the records so far, which does not depend on how they were cut into chunks."""
 
     def __init__(self) -> None:
         self.records = 0
@@ -43,7 +44,7 @@ class Digest:
     def update(self, chunk: Chunk) -> "Digest":
         self.records += len(chunk)
         for name, column in (chunk.columns or {"": chunk.rows}).items() if len(chunk) else ():
-            self._columns.setdefault(name, hashlib.sha256()).update(_spelled(column))
+            self._columns.setdefault(name, hashlib.sha256()).update(_packed_column(column))
         return self
 
     def copy(self) -> "Digest":
@@ -58,6 +59,7 @@ class Digest:
 
 
 def head_of(chunk: Chunk) -> bytes:
+    """The digest of the first record."""
     return Digest().update(chunk.slice(0, 1)).value()
 
 
@@ -81,7 +83,7 @@ def _cut(record: Chunk, size: int) -> Chunk:
 
 @dataclass
 class Cursor:
-    """One run's way through one file. The fields before `seen` are a row of `cursors`."""
+    """How far one run has read one file. The fields before `seen` are a row of `cursors`."""
 
     id: int | None = None
     parent: int | None = None
@@ -93,6 +95,7 @@ class Cursor:
     last_page: int = 0
     alone: bool = False
     seen: Digest = field(default_factory=Digest)
+    """Of all records read, including any bad ones at the end, which `digest` leaves out."""
 
     def save(self, db: sqlite3.Connection) -> None:
         if self.id is None:
@@ -101,7 +104,7 @@ class Cursor:
         db.execute("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def advance(self, chunk: Chunk, errors: dict[int, str]) -> None:
-        """Stop short of bad records at the end: they may be a line that is still being written."""
+        """Move past a chunk, but not past bad records at its end: one may be half written."""
         good = len(chunk)
         while good - 1 in errors:
             good -= 1
@@ -113,7 +116,7 @@ class Cursor:
         self.seen.update(chunk.slice(good, len(chunk)))
 
     def step_back(self, db: sqlite3.Connection, before: Digest) -> None:
-        """Disown a last record that was half a line. Its answer stands, as an edited item's."""
+        """Move back before a last record that was only half a line. Its answer stays stored."""
         # Later runs that found only bad records end on the same line.
         db.execute("DELETE FROM cursors WHERE head = ? AND digest = ?", (self.head, self.digest))
         self.records, self.digest, self.tail, self.seen = before.records, before.value(), 0, before
@@ -141,9 +144,9 @@ def stored_prefix(
 ) -> tuple[list[Cursor], Digest | None]:
     """The runs that read the longest stored prefix of a file, oldest first.
 
-    The file is `read` only if some stored file starts with the same record as `first`. The last
-    cursor has the prefix's digest as `seen`. If that run ended on a half-written line, which is
-    longer now, the digest of the records before that line comes too.
+    The file is `read` only if a stored file starts with the same record as the chunk `first`. The
+    last run's `seen` is set to the prefix's digest. If that run ended on a half-written line that
+    has grown since, the digest of the records before that line is returned too.
     """
     rows = db.execute("SELECT * FROM cursors WHERE head = ?", (head_of(first),))
     known = {row[0]: Cursor(*row) for row in unsealed(path, rows) if row[3]}

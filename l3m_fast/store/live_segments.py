@@ -12,7 +12,15 @@ from functools import partial
 from l3m_fast.history.history import History
 from l3m_fast.history.storing import Segment, Span
 from l3m_fast.store import changes
-from l3m_fast.store.database import Settled, Stream, checksum, damaged, sealed, stored_streams
+from l3m_fast.store.database import (
+    Settled,
+    StateError,
+    Stream,
+    checksum,
+    damaged,
+    sealed,
+    stored_streams,
+)
 
 MOST_KEYS, _IDLE_ITEMS = 1 << 14, 1 << 18
 """A key leaves memory once this many other keys, or this many items, have come after it."""
@@ -85,6 +93,8 @@ class Residents:
         self._streams: OrderedDict[str | None, tuple[Stream, int]] = OrderedDict()
         self._newcomers: deque[str | None] = deque()
         self._items = self._next_id = 0
+        self._unsaved = False
+        """Whether the history has a correction that loading it again would undo."""
         self.crowded = True
         """Whether keys had to leave after the last block, or there has been no block yet."""
 
@@ -121,6 +131,8 @@ class Residents:
 
     def reload(self, history: History) -> None:
         """Fill a history again after it has lost its memory."""
+        if self._unsaved:
+            raise StateError(f"{self._path}: a worker was lost during a correction; make it again")
         for stream, _ in self._streams.values():
             if stream.stop:
                 load(self._db, self._path, history, stream)
@@ -138,7 +150,7 @@ class Residents:
 
     def repack(self, history: History, key: str | None, positions: Iterable[int] = ()) -> None:
         """After a correction, store a stream's row again, and the segments with these positions."""
-        stream, used = self._streams[key]
+        (stream, used), self._unsaved = self._streams[key], True
         stream = advanced(stream, history.span(key))
         self._streams[key] = stream, used
         spans, stop = [], 0
@@ -151,6 +163,7 @@ class Residents:
                 self._db.execute("DELETE FROM live WHERE id = ?", (id,))
                 spans.append((max(start, stream.kept), stop))
         save(self._db, [stream], ((stream.id, *span, history.repack(key, *span)) for span in spans))
+        self._unsaved = False
 
     def evict_idle(self, history: History) -> None:
         leaving = [self._newcomers.popleft() for _ in range(len(self._newcomers) - _NEWCOMERS)]

@@ -99,6 +99,14 @@ def test_a_lookup_settles_neither_the_model_nor_the_width():
     assert feed.add({"vector": [1, 2, 3]}).id == 1
 
 
+def test_a_lookup_does_not_settle_how_times_are_read():
+    feed = Clusterer(state=":memory:")
+    feed.add("undated")
+    feed.lookup({"text": "red", "time": 5})
+    feed.add({"id": "a", "text": "red", "time": 20260101})
+    assert feed.stored.item("a").time == 1767225600
+
+
 def test_items_before_the_first_vector_and_a_huge_vocabulary_come_back(tmp_path):
     model = streams.model_of(None, [TEXT, VECTOR | {"background": True}], bias=-2.0)
     long = [" ".join(f"w{at}" for at in range(start, start + 40_000)) for start in (0, 40_000)]
