@@ -68,10 +68,10 @@ class StorableStreams(Streams):
         return pack_reasons(self.core)
 
     def pack(self) -> Iterator[Segment]:
-        """A segment for each stream that the decided block added to."""
+        """A segment for each stream that the decided block added to, valid until the next call."""
         segments.pack_block(self.core)
         parcel = self.core.parcel
-        start, data = 0, memoryview(parcel.data.tobytes())
+        start, data = 0, parcel.data.view().data
         for number, end, kept, stop, born, clock in parcel.segments.view().tolist():
             yield Segment(self._keys[number], kept, stop, born, clock, data[start:end])
             start = end

@@ -16,6 +16,7 @@ from l3m_fast.engine.codec.parcel import put, put_float
 from l3m_fast.engine.plan import GRAMS, LONG, TABLE, WORDS, Plan
 from l3m_fast.engine.runtime.hashing import extend, start_of
 from l3m_fast.engine.runtime.jit import Ints, entry, kernel
+from l3m_fast.engine.runtime.lowering import copy
 from l3m_fast.engine.scan.score import focus_on, is_placed, refocus, score, weight_at
 from l3m_fast.engine.state.block import COPY, Core
 from l3m_fast.engine.state.stream import UNIT, Stream
@@ -233,8 +234,12 @@ def _put_reason(core: Core, index: int, channel: int, start: int, stop: int) -> 
 
 
 @entry
-def _put_reasons(core: Core, order: Ints) -> None:
-    """Write the reasons of the arrivals in `order`, and where each ends to `scratch[0].sums`."""
+def _put_reasons(core: Core, order: Ints) -> int:
+    """Write the reasons of the arrivals in `order`, and where each ends to `scratch[0].sums`.
+
+    They are first worked out a stream at a time, which with many keys is far kinder to the cache,
+    and then copied into order. Returns where that copy starts.
+    """
     block, starts = core.block, core.scratch[0].ends  # where each arrival's options start
     refocus(core.plan, core.scratch[0])
     starts.stretch(0)
@@ -243,13 +248,22 @@ def _put_reasons(core: Core, order: Ints) -> None:
         starts[block.options[at].arrival + 1] += 1
     for index in range(len(block.arrivals)):
         starts[index + 1] += starts[index]
-    core.parcel.data.stretch(0)
-    core.scratch[0].sums.stretch(0)
-    channel = _spelled_channel(core.plan)
+    data, ends, channel = core.parcel.data, core.scratch[0].sums, _spelled_channel(core.plan)
+    data.stretch(0)
+    for index in range(len(block.arrivals)):
+        first_option, starts[index] = starts[index], len(data)  # now where its reason starts
+        if block.arrivals[index].state <= COPY:
+            _put_reason(core, index, channel, first_option, starts[index + 1])
+    size = starts[len(block.arrivals)] = len(data)
+    data.stretch(2 * size)
+    ends.stretch(len(order))
+    done = 0
     for at in range(len(order)):
-        index = order[at]
-        _put_reason(core, index, channel, starts[index], starts[index + 1])
-        core.scratch[0].sums.append(len(core.parcel.data))
+        start, stop = starts[order[at]], starts[order[at] + 1]
+        copy(data.address(size + done), data.address(start), stop - start)
+        done += stop - start
+        ends[at] = done
+    return size
 
 
 def pack_reasons(core: Core) -> tuple[bytes, NDArray[np.int64]]:
@@ -259,5 +273,5 @@ def pack_reasons(core: Core) -> tuple[bytes, NDArray[np.int64]]:
     """
     arrivals = core.block.arrivals.view()
     entered = np.flatnonzero(arrivals["state"] <= COPY)
-    _put_reasons(core, entered[arrivals["row"][entered].argsort(kind="stable")])
-    return core.parcel.data.tobytes(), core.scratch[0].sums.view().copy()
+    start = _put_reasons(core, entered[arrivals["row"][entered].argsort(kind="stable")])
+    return core.parcel.data.view()[start:].tobytes(), core.scratch[0].sums.view().copy()
