@@ -122,7 +122,8 @@ def pack_items(core: Core, stream: Stream, start: int, stop: int, whole: bool) -
         put_float(parcel, record.clock)
         put(parcel, record.sketch)
         put(parcel, record.parent)
-        parcel.data.append(np.uint8(2 * record.version + (record.until == FORGOTTEN)))
+        flags = 8 * record.undated + 2 * record.version + (record.until == FORGOTTEN)
+        parcel.data.append(np.uint8(flags))
         parcel.data.append(stream.blank[item])
         extend(parcel.data, stream.numbers.address(item * plan.numbers), 8 * plan.numbers)
         extend(parcel.data, stream.values.address(item * columns), 8 * columns)
@@ -161,7 +162,8 @@ def _unpack_item(plan: Plan, stream: Stream, parcel: Parcel, legacy: bool) -> No
             take_word(parcel),
         )
         flags = _take_byte(parcel)
-        record.version, record.until = np.uint8(flags >> 1), FORGOTTEN * (flags & 1)
+        record.version, record.until = np.uint8(flags >> 1 & 3), FORGOTTEN * (flags & 1)
+        record.undated = flags & 8 != 0
     if max(record.first - 1, replaces) >= stream.base + item:
         raise ValueError("an item refers to a later one")
     stream.blank[item] = np.uint8(_take_byte(parcel))

@@ -157,7 +157,9 @@ def _spot_edit(core: Core, stream: Stream, arrival: Arrival) -> None:
     earlier = block.earlier
     if other >= 0:
         earlier.position, earlier.sketch = stream.base + other, stream.items[other].sketch
-        earlier.time = stream.numbers[other * plan.numbers + TIME]
+        # A state recalls only an item's own time, so the clock's must not count here either.
+        undated = stream.items[other].undated
+        earlier.time = math.nan if undated else stream.numbers[other * plan.numbers + TIME]
     elif len(block.recalled) and block.recalled[2 * arrival.row].position >= 0:
         earlier = block.recalled[2 * arrival.row]
     else:
@@ -179,7 +181,8 @@ def _spot_reply(block: Block, stream: Stream, arrival: Arrival) -> None:
     if other < 0 and parent and len(block.recalled) and block.recalled[row].position >= 0:
         _join_outright(arrival, AS_REPLY, -1, block.recalled[row].story)
         return
-    if other < 0:
+    # Under a reused id, the replies so far were to another item.
+    if other < 0 and (parent or record.version != REUSED):
         other = _counting(stream, stream.parents, parent if parent else record.name, stream.first)
     if other >= 0 and stream.base + other != record.replaces:
         _join_outright(arrival, AS_REPLY, other, -1)
@@ -217,11 +220,12 @@ def _admit(core: Core, arrival: Arrival, numbers: int, vectors: Vectors) -> None
     if not block.trial:  # a state notes `kept` only with a new item, so nothing else may move it
         stream.kept = max(stream.kept, serial - plan.window)
     time = float_of(load_word(numbers))
-    if time == time and not block.trial:
+    undated = time != time
+    if not undated and not block.trial:
         tick(plan, stream, time)
-    elif time != time and len(stream.clock.times):
+    elif undated and len(stream.clock.times):
         time = stream.clock.now
-    elif time != time and plan.needs_times:
+    elif undated and plan.needs_times:
         arrival.state = UNDATED
         return
     item = arrival.item = arrival.high = open_item(plan, stream)
@@ -230,7 +234,7 @@ def _admit(core: Core, arrival: Arrival, numbers: int, vectors: Vectors) -> None
     stream.numbers[item * plan.numbers + TIME] = time
     record = stream.items[item]
     record.clock = stream.clock.now if is_running(stream.clock) else math.nan
-    record.name, record.identity, record.content = name, identity, content
+    record.name, record.identity, record.content, record.undated = name, identity, content, undated
     if plan.templates >= 0:  # lines of a log are copies if they have one template
         follows = serial > stream.first and not stream.items[item - 1].until
         record.content = line_content(core, row, stream.items[item - 1].content if follows else 0)

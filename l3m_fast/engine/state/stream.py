@@ -37,6 +37,7 @@ class Item(Struct):
     probability: float
     score: float
     new: bool
+    undated: bool  # it came without a time, and took the clock's
     version: np.uint8  # PLAIN_ID, REVISED, REWRITTEN or REUSED
     elsewhere: np.int32  # in a worker's shard: how many of its live items other shards hold
 

@@ -76,3 +76,23 @@ def test_looking_up_a_stored_item_that_has_left_the_window_changes_nothing():
             clusterer.add(row)
         assert clusterer.lookup(rows[2]).repeat
         assert list(clusterer.add_many(rows[40:])) == list(feed(window=10).add_many(rows))[40:]
+
+
+def test_a_row_number_of_a_new_day_does_not_inherit_the_replies_to_the_old_one():
+    texts = [("deploy is failing", "reading the logs"), ("who wants lunch", "me please")]
+    rows = [
+        {"id": row, "parent": row - 1, "text": text, "time": 1.7e9 + day * DAY}
+        for day, thread in enumerate(texts)
+        for row, text in enumerate(thread, 1)
+    ]
+    assert feed().add_many(rows).cluster.tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("window", [2, 100])
+def test_an_undated_item_is_edited_alike_from_memory_and_from_the_state(window, tmp_path):
+    rows = [{"text": f"w{at}", "time": 1.7e9 + at * DAY} for at in range(12)]
+    rows.insert(4, {"id": "a/b", "text": "breaking news"})
+    with feed(window=window, state=tmp_path / "feed.db") as clusterer:
+        clusterer.add_many(rows)
+    with feed(state=tmp_path / "feed.db") as clusterer:
+        assert clusterer.add({"id": "a/b", "text": "ferry aground"}).edit
