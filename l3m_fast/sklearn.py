@@ -10,7 +10,6 @@ from scipy import sparse
 from l3m_fast.clusterer import Clusterer, warn_of
 from l3m_fast.extras import require
 from l3m_fast.history.reading import EncoderLike
-from l3m_fast.model import Model
 from l3m_fast.model.settings import ModelLike
 from l3m_fast.model.window import WindowLike
 from l3m_fast.records import chunks, tables
@@ -83,7 +82,7 @@ class StreamClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         first = not hasattr(self, "clusterer_")
         parts = self._parts(X, first)
         if first:
-            self.clusterer_, self.n_clusters_ = self._new_clusterer(), 0
+            self.clusterer_, self.n_clusters_ = Clusterer(**self.get_params(deep=False)), 0
         answers = Assignments.concatenate([self.clusterer_.add_many(part) for part in parts])
         self.labels_ = answers.story
         absorbed = sum(map(len, answers.merged.values()))
@@ -96,12 +95,10 @@ class StreamClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         rows = (row for part in self._parts(X, False) for row in _rows(part))
         labels, errors = [], {}
         for at, row in enumerate(rows):
-            try:
-                answer = self.clusterer_.lookup(row)
-                labels.append(-1 if answer.new and not answer.repeat else answer.cluster)
-            except ValueError as error:
-                labels.append(-1)
-                errors[at] = str(error)
+            found = self.clusterer_.lookup_row(row)
+            labels.append(-1 if found.new[0] and not found.repeat[0] else found.story[0])
+            if found.errors:
+                errors[at] = found.errors[0]
         warn_of(errors, len(labels))
         return np.array(labels, np.int64)
 
@@ -109,14 +106,6 @@ class StreamClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.string = True
         return tags
-
-    def _new_clusterer(self) -> Clusterer:
-        settings = self.get_params(deep=False)
-        if (threshold := settings.pop("threshold")) is not None:
-            if self.model is not None:
-                raise ValueError("give model or threshold, not both")
-            settings["model"] = Model.threshold(threshold)
-        return Clusterer(**settings)
 
     def _parts(self, X: Any, first: bool) -> Any:
         """`X`, checked, in pieces that the clusterer takes."""

@@ -96,3 +96,10 @@ def test_predict_labels_a_bad_record_as_fit_does():
     stories = StreamClustering(threshold=0.5).fit(["red apple pie"])
     with pytest.warns(UserWarning, match="1 of 2 items.*row 0"):
         assert stories.predict([None, "red apple pie"]).tolist() == [-1, 0]
+
+
+def test_a_known_row_is_predicted_under_its_present_story():
+    rows = [{"id": f"n{at}x", "text": text} for at, text in enumerate(["pie", "rail", "rail"])]
+    estimator = StreamClustering(threshold=0.5).fit(rows)
+    assert estimator.clusterer_.merge(0, 1) == 1
+    assert estimator.predict(rows).tolist() == [1, 1, 1]

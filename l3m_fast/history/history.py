@@ -23,14 +23,17 @@ class History(StorableStreams):
         return corrections.find_story(self.core, self._place(key), cluster)
 
     def find(self, key: Id | None, ids: Sequence[Id]) -> Ints:
-        """The positions of the items in the window that have these ids, in every version."""
-        self._stream(key)
-        names = self.names_of(ids)
+        """The positions of the items in the window that have these ids, in every version.
+
+        An item that came without an id goes by its position, unless another has that id.
+        """
+        stream, names = self._stream(key), self.names_of(ids)
         corrections.find_items(self.core, self._place(key), names)
         positions, found = self._words().reshape(-1, 2).T.copy()
         for missing in np.flatnonzero(~np.isin(names, found))[:1]:
             raise KeyError(f"no item in the window has the id {ids[missing]!r}")
-        return positions
+        named = stream.items.view()["name"][positions - stream.base] != 0
+        return np.asarray(positions[named | ~np.isin(found, found[named])])
 
     def merge(self, key: Id | None, stories: Iterable[int], survivor: int | None = None) -> int:
         """Make some stories one, under the id `survivor`, or else that with the most live items."""

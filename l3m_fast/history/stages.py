@@ -134,7 +134,8 @@ class Stages:
         if successor.reader.encoder is not None and not self.keeps_vectors(successor):
             raise ValueError("only a clusterer with a state has the texts to embed again")
         for key in self.history.streams:
-            successor.history.inherit(self.history, key, None)
+            if self.history.span(key).stop:  # all of its items may have been refused
+                successor.history.inherit(self.history, key, None)
         successor.fields.width = self.fields.width
         return successor
 

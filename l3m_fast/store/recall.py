@@ -31,7 +31,7 @@ class Recall:
         self.names = self.identities = np.zeros(batch.size, np.int64)
         if batch.ids is not None:
             self.names, self.identities = history.fingerprints(batch)
-        self._repeats: dict[int, Held] = {}
+        self._repeats: dict[int, Row] = {}
         self._recalled: dict[int, Recalled] = {}
 
     def search(self, kept: Ints) -> None:
@@ -40,7 +40,7 @@ class Recall:
         kept[list(batch.errors)] = 0
         for row, (same, latest) in self._find(kept, self.names, self.identities).items():
             if same is not None:
-                self._repeats[row] = same
+                self._repeats[row] = same[0]
             elif latest is not None:
                 self._recalled[row] = Recalled(_stored(latest))
         if batch.parents is not None:
@@ -60,7 +60,17 @@ class Recall:
         batch.errors = errors
         if self._repeats:
             _fill_in(answers, self._repeats)
+        if answers.repeat.any():
+            self._find_stories(answers, np.flatnonzero(answers.repeat))
         return answers
+
+    def _find_stories(self, answers: Assignments, rows: Ints) -> None:
+        """Give some repeats their stories as the state has them, before this block's merges."""
+        places = np.zeros(len(rows), pages.PLACE)
+        places["stream"], places["position"] = self.streams[rows], answers.position[rows]
+        places["cluster"] = answers.cluster[rows]
+        with self._store.settled() as db:
+            answers._story[rows] = changes.stories_at(db, places)
 
     def _find(
         self, kept: Ints, names: Ints, identities: Ints
@@ -110,12 +120,12 @@ def _stored(held: Held) -> Stored:
     return Stored(row.position, story, row.id, row.link, row.time, row.title, row.text)
 
 
-def _fill_in(answers: Assignments, repeats: Mapping[int, Held]) -> None:
+def _fill_in(answers: Assignments, repeats: Mapping[int, Row]) -> None:
     rows, links = list(repeats), list(answers.link)
     for name in ("cluster", "new", "probability", "position", "score"):
-        getattr(answers, name)[rows] = [getattr(stored, name) for stored, _ in repeats.values()]
-    answers.repeat[rows], answers._story[rows] = True, [story for _, story in repeats.values()]
-    for row, (stored, _) in repeats.items():
+        getattr(answers, name)[rows] = [getattr(stored, name) for stored in repeats.values()]
+    answers.repeat[rows] = True
+    for row, stored in repeats.items():
         links[row] = stored.link
     answers.errors = {row: why for row, why in answers.errors.items() if row not in repeats}
     answers.set_links(links)

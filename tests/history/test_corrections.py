@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from l3m_fast import Assignments, Model
+from l3m_fast import Assignments, Clusterer, Model
 from l3m_fast.history.history import History
 from l3m_fast.model.window import Window
 from l3m_fast.records import Chunk, Fields
@@ -181,3 +181,18 @@ def test_another_model_inherits_every_id_and_story():
     assert answers.repeat.tolist() == [True, False, False]
     assert answers.cluster.tolist() == [1, 0, 3]
     assert answers.link[1] == "https://example.org/3/x" and math.isfinite(answers.score[0])
+
+
+def test_an_id_does_not_also_name_the_item_at_that_position():
+    feed = Clusterer(threshold=0.5)
+    feed.add_many(["apple pie", "rail strike", {"id": 1, "text": "snow in june"}])
+    feed.forget([0, 1])
+    assert feed.add_many(["apple pie", "rail strike", "snow in june"]).cluster.tolist() == [3, 1, 4]
+
+
+def test_a_stream_whose_items_were_all_refused_can_be_given_another_window():
+    feed = Clusterer(threshold=0.5, window="7d")
+    with pytest.raises(ValueError, match="needs times"):
+        feed.add("apple pie")
+    feed.reconfigure(window=100)
+    assert feed.add("apple pie").new

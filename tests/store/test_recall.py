@@ -60,3 +60,11 @@ def test_files_that_number_their_rows_each_day_lose_nothing(window):
         with Clusterer(state=STATE, window=window) as feed:
             assert not feed.add_many(items, ids=np.arange(1, 101)).edit.any()
     assert (sql("SELECT count(*) FROM items"), len(stories())) == ([(300,)], 100)
+
+
+def test_a_repeat_of_a_replaced_version_has_the_story_that_its_cluster_leads_to():
+    first = {"id": "u/a", "text": "red apple pie recipe"}
+    with Clusterer(threshold=0.5, state=STATE) as feed:
+        feed.add_many([first, "rail strike", "rail strike on", first | {"text": "red apple pie"}])
+        assert feed.merge(0, 1) == 1
+        assert feed.add_many([first]).story.tolist() == [1]
