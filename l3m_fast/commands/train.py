@@ -18,7 +18,7 @@ from l3m_fast.records import Chunk, Fields
 if TYPE_CHECKING:
     from l3m_fast import Model
 
-_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True)
+_FILE = click.Path(exists=True, allow_dash=True)
 _WITH_STATE = ("inputs", "state", "output", "seed", "threads", "quiet")
 
 

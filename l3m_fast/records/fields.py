@@ -51,7 +51,7 @@ class Fields:
             raise ValueError(f"date_order must be 'dmy', 'mdy' or 'ymd', not {date_order!r}")
         self.key = key
         self.date_order = date_order
-        self.times = times.TimeReader(date_order)
+        self.times = times.TimeReader()
         self.width: int | None = None
         self.used: dict[str, list[str]] = {}
         self.warns_of_vectors = False
@@ -116,7 +116,7 @@ class Fields:
         """The wanted fields of every row of `chunk`, and what is wrong with the bad rows."""
         self._prepare(wants)
         view = View(chunk, self.layout, *self._bare)
-        self.times.start(chunk.source)
+        self.times.start(chunk.source, self.date_order)
         found: list[Any] = [self._read(view, slot) for slot in self._slots]
         keys, strings = found[_KEY], found[self._strings]
         if self.warns_of_vectors:

@@ -60,14 +60,14 @@ class TimeReader:
     is no date, `counts_seconds` is set and all its small numbers are seconds.
     """
 
-    def __init__(self, order: str | None) -> None:
-        self.order, self.counts_seconds = order, False
-        self._given, self._source = order, ""
+    def __init__(self) -> None:
+        self.order: str | None = None
+        self.counts_seconds, self._source = False, ""
 
-    def start(self, source: str | None) -> None:
+    def start(self, source: str | None, given: str | None) -> None:
         """Begin a chunk. An order that a file's own dates settled holds for that file alone."""
-        if source != self._source:
-            self.order, self._source = self._given, source or ""
+        if given or source != self._source:
+            self.order, self._source = given, source or ""
 
     def settle_order(self, column: Column) -> None:
         """Take the order from a table's column, if its dates make sense in only one."""
@@ -126,7 +126,7 @@ class TimeReader:
             if isinstance(value, str) and len(value) == 6 and value.isdecimal():
                 return _from_text(f"{value[:2]}/{value[2:4]}/{value[4:]}", self.order)
             raise _not_a_time(value)
-        self.counts_seconds = bool(count) or not dated
+        self.counts_seconds = count > 0 or not dated  # 0 and -1 may stand for a missing date
         return count
 
     def _on_day(self, value: Any, day: Any) -> float:

@@ -13,8 +13,6 @@ from l3m_fast.records.layouts import Layout, Path, follow
 from l3m_fast.records.tables import Column
 from l3m_fast.records.values import NULL_CELLS, shown
 
-_SAMPLE = 32
-
 
 def as_record(item: Any, text: str = "text", vector: str = "vector") -> dict[Any, Any]:
     """An item as a dict, in which a bare string or vector gets the given field name."""
@@ -64,8 +62,7 @@ class View:
         self._unflattened = self._rows
         self.layouts = self._group()
         """Each layout with its rows, which are None if they are all the rows."""
-        if any(layout.may_nest for layout in self.layouts):
-            self._flatten()
+        self._flatten()
 
     def names_in(self, row: int) -> Collection[Any]:
         """The fields of one row."""
@@ -120,14 +117,15 @@ class View:
         return dict not in map(type, self.column((layout.decisive,)))
 
     def _flatten(self) -> None:
-        if self._rows and all(map(self._is_flat, self.layouts)):
+        if self._cells or all(map(self._is_flat, self.layouts)):
             return
         if not self._rows:
-            heads = (tables.values(column[:_SAMPLE]) for column in self._columns.values())
-            lists = (head for head in heads if isinstance(head, list))
-            if self._cells or not any(dict in map(type, head) for head in lists):
+            columns = list(map(tables.values, self._columns.values()))
+            if not any(
+                isinstance(column, list) and dict in map(type, column) for column in columns
+            ):
                 return
-            cells = zip(*map(tables.values, self._columns.values()), strict=True)
+            cells = zip(*columns, strict=True)
             self._rows = [dict(zip(self._columns, row, strict=True)) for row in cells]
         flat = list(self._rows)
         for layout, rows in self.layouts.items():

@@ -104,3 +104,10 @@ def test_unusable_data_exits_1_and_keeps_the_old_model(run, mode, content, messa
     result = run(f"in.jsonl -o m.json {mode}")
     assert (result.exit_code, message in result.stderr) == (1, True), result.stderr
     assert Path("m.json").read_text() == "old"
+
+
+def test_training_reads_a_folder_under_the_given_date_order(run):
+    Path("folder").mkdir()
+    Path("folder/a.jsonl").write_text(lines(item | {"date": "03/04/2026"} for item in TRAIN))
+    result = run("folder --date-order dmy --like signals.json --online -o m.json")
+    assert result.exit_code == 0, result.stderr

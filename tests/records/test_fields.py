@@ -301,3 +301,10 @@ def test_vectors_that_come_too_late_to_pick_the_model_are_told_of():
     fields.batch(Chunk([{"text": "x", "embedding": None}]), NEWS)
     with pytest.warns(UserWarning, match="go unread"):
         fields.batch(Chunk([{"text": "x", "embedding": [1]}]), NEWS)
+
+
+@pytest.mark.parametrize("name", ["payload", "message"])
+def test_a_column_of_objects_is_read_however_many_nulls_it_starts_with(name):
+    chunk = Chunk(columns={name: [None] * 50 + [{"text": "ferry aground", "author": "ana"}]})
+    batch = Fields().batch(chunk, NEWS)
+    assert [column[50] for column in batch.strings[1:]] == ["ferry aground", "ana"]

@@ -140,3 +140,9 @@ def test_one_files_order_is_not_taken_for_the_next_files():
 def test_a_tables_times_of_day_are_read_together(names, clocks, expected):
     columns = dict(zip(names, (["2026-03-14"] * 2, clocks), strict=True))
     assert (Fields().batch(Chunk(columns=columns), TIME).numbers[:, 0] - DAY).tolist() == expected
+
+
+def test_a_placeholder_for_a_missing_date_does_not_turn_later_dates_into_seconds():
+    rows = [{"date": day} for day in (20260314, -1, 0, 20260314)]
+    times = Fields().batch(Chunk(rows), TIME).numbers[:, 0]
+    assert times[0] == times[3] == EPOCH - 15.5 * 3600

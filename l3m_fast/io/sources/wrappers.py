@@ -1,5 +1,7 @@
 """Find the records inside a wrapper: an API's reply, an export, or a table written as JSON."""
 
+import json
+import re
 from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
@@ -19,6 +21,8 @@ _PAGING = (
     "page(info|number|size)? paging pagination next(page|token|cursor|pagetoken)? has(more|next) "
     "total(results|count|pages|hits)? cursor"
 )
+_ERRORS = "error(message)?s?"
+_FAILED = re.compile(r"(?i)error|fail(ed|ure)?|[45]\d\d")
 _SAMPLE = 50
 _MAX_DEPTH = 12
 _PATIENCE = 0.5
@@ -43,7 +47,8 @@ def unwrapped(
             yield from chunks
             return
         is_page = finder.is_wrapper(whole, alone=False)
-        if is_page or (not stream.in_folder and finder.is_wrapper(whole, alone=True)):
+        failure = finder.failure(whole)
+        if is_page or failure or (not stream.in_folder and finder.is_wrapper(whole, alone=True)):
             more = stream.is_ready(0 if is_page else _PATIENCE)
             try:
                 second = next(chunks, None) if more else None
@@ -51,6 +56,8 @@ def unwrapped(
                 yield finder.expanded(first)
                 raise
             if more and second is None:
+                if failure:
+                    raise Damaged(failure)
                 rows = finder.records(whole, alone=True)
                 yield Chunk(rows, lines=range(1, len(rows) + 1), genre=finder.genre)
                 return
@@ -79,6 +86,8 @@ class _Finder:
                 errors[len(rows)] = chunk.errors[at]
             elif self._has_pages and value == []:
                 continue
+            elif self._has_pages and (failure := self.failure(value)):
+                errors[len(rows)] = failure
             elif not self._has_records and self.is_wrapper(value, alone=False):
                 inner, self._has_pages = self.records(value, alone=False), True
             elif not self._has_pages and (type(value) is not dict or self._has_content(value)):
@@ -86,6 +95,17 @@ class _Finder:
             rows += inner
             lines += [line] * len(inner)
         return Chunk(rows, lines=lines, errors=errors, genre=self.genre)
+
+    def failure(self, value: Any) -> str | None:
+        """A message if `value` is the reply to a request that failed, and so has no records."""
+        if not isinstance(value, dict) or not any(map(_tells_of_failure, value.items())):
+            return None
+        paths = _only(lists := self._candidates(value, alone=False), lists.__getitem__)
+        if self._fields.layout_of(value).has("id", "time") or not all(
+            any(is_named(step, _ERRORS) for step in path) for path in paths
+        ):
+            return None
+        return f"it is an error reply, with no records: {json.dumps(value)[:200]}"
 
     def is_wrapper(self, value: Any, alone: bool) -> bool:
         return bool(self._candidates(value, alone))
@@ -200,6 +220,15 @@ class _Finder:
                 return parts
             return [{"id": name} | part for name, part in value.items()]
         return None
+
+
+def _tells_of_failure(field: tuple[str, Any]) -> bool:
+    name, value = field
+    if is_named(name, "status(code)?"):
+        return isinstance(value, str | int) and bool(_FAILED.fullmatch(str(value)))
+    return (
+        value is False if is_named(name, "ok success") else is_named(name, _ERRORS) and bool(value)
+    )
 
 
 def _has_paging(names: Any) -> bool:
