@@ -86,7 +86,7 @@ model_options = together(
     click.option(
         "--model",
         metavar="NAME|FILE",
-        help="A preset or a model file.  [default: vectors or news, by the first record]",
+        help="A preset or a model file.  [default: the preset that suits the first record]",
     ),
     click.option(
         "--threshold",
@@ -133,19 +133,12 @@ def state_option(help: str, required: bool = False) -> Callable[[Command], Comma
     return click.option("--state", metavar="FILE", type=kind, required=required, help=help)
 
 
-def build_clusterer(
-    *,
-    model: str | None = None,
-    threshold: float | None = None,
-    **settings: Any,
-) -> "Clusterer":
-    """The clusterer for `model_options` and `field_options`. Others, such as `state`, pass on."""
-    from l3m_fast import Clusterer, Model, StateError
+def build_clusterer(**settings: Any) -> "Clusterer":
+    """A clusterer, for which a bad setting is wrong usage."""
+    from l3m_fast import Clusterer, StateError
 
-    if model is not None and threshold is not None:
-        raise click.UsageError("give --model or --threshold, not both")
     try:
-        return Clusterer(model if threshold is None else Model.threshold(threshold), **settings)
+        return Clusterer(**settings)
     except StateError:
         raise
     except ValueError as error:

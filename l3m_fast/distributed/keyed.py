@@ -182,7 +182,7 @@ class KeyedHistory:
         for home in np.unique(homes[homes >= 0]).tolist():
             rows = np.flatnonzero(homes == home)
             own = {at: recalled[row] for at, row in enumerate(rows.tolist()) if row in recalled}
-            calls.append((rows, workers[home].call("add", _share(batch, rows), own)))
+            calls.append((rows, workers[home].call("add", batch.take(rows), own)))
 
         def collect() -> Assignments:
             self._parts: list[tuple[Ints, Part]] = [(rows, part()) for rows, part in calls]
@@ -193,25 +193,6 @@ class KeyedHistory:
 
 def _known(stories: Ints, *_: Ints) -> Ints:
     return stories
-
-
-def _share(batch: Batch, rows: Ints) -> Batch:
-    """Some good rows of a batch."""
-    listed = rows.tolist()
-
-    def picked(column: list[Any] | None) -> list[Any] | None:
-        return column and [column[row] for row in listed]
-
-    return Batch(
-        len(rows),
-        picked(batch.ids),
-        picked(batch.keys),
-        list(map(picked, batch.strings)),
-        batch.numbers[rows],
-        None if batch.vectors is None else batch.vectors[rows],
-        {},
-        parents=picked(batch.parents),
-    )
 
 
 def _in_order(size: int, errors: dict[int, str], parts: list[tuple[Ints, Part]]) -> Assignments:

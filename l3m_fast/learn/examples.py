@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -68,15 +68,8 @@ class Examples:
 
     def pick(self, rows: Rows, streams: Rows | None = None) -> "Examples":
         """Some rows, in that order; in their own streams unless others are given."""
-        batch, picks = self.batch, rows.tolist()
-
-        def part(column: list[Any] | None) -> list[Any] | None:
-            return column and [column[row] for row in picks]
-
         keys = (self.streams[rows] if streams is None else streams).tolist()
-        vectors = None if batch.vectors is None else batch.vectors[rows]
-        strings = [part(column) for column in batch.strings]
-        picked = Batch(len(rows), part(batch.ids), keys, strings, batch.numbers[rows], vectors, {})
+        picked = replace(self.batch.take(rows), keys=keys)
         pairs = zip(keys, self.labels[rows].tolist(), strict=True)
         labels = numbered(None if pair[1] < 0 else pair for pair in pairs)
         return Examples(picked, self.wants, numbered(keys), labels)

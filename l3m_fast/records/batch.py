@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,3 +40,21 @@ class Batch:
     parents: list[Id | None] | None = None
     """The id of the item that each row answers, or the name of its thread."""
     kept: list[list[str | None] | None] = field(default_factory=list)
+
+    def take(self, rows: NDArray[np.int64]) -> "Batch":
+        """Some good rows, in that order, with the columns that a model reads."""
+        listed = rows.tolist()
+
+        def part(column: list[Any] | None) -> list[Any] | None:
+            return column and [column[row] for row in listed]
+
+        return Batch(
+            len(rows),
+            part(self.ids),
+            part(self.keys),
+            list(map(part, self.strings)),
+            self.numbers[rows],
+            None if self.vectors is None else self.vectors[rows],
+            {},
+            parents=part(self.parents),
+        )
