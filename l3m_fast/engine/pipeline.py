@@ -15,7 +15,7 @@ from l3m_fast.engine.decide.rules import decide_best, decide_rows
 from l3m_fast.engine.plan import BEST, JOIN, VECTOR_COSINE
 from l3m_fast.engine.runtime.jit import Floats, Ints, Vectors, entry
 from l3m_fast.engine.runtime.lowering import release
-from l3m_fast.engine.scan.scan_rows import make_room, scan_all, scan_rows
+from l3m_fast.engine.scan.scan_rows import make_room, scan_all, scan_rows, share_room
 from l3m_fast.engine.scan.scan_text import scan_text
 from l3m_fast.engine.scan.scan_vectors import scan_vectors
 from l3m_fast.engine.scan.vector_rows import vector_rows
@@ -30,6 +30,7 @@ from l3m_fast.engine.vectors.vectors import encode_vectors
 
 Scan = Callable[[Core, int, int, int], None]
 """Scores the links of some arrivals. Takes the core, a thread's number, a start and a stop."""
+Then = Callable[[int, int], None]
 
 _SLICE = 256
 """The most arrivals that a thread takes at a time."""
@@ -153,11 +154,12 @@ class Pipeline:
 
     def finish(self, count: int) -> None:
         """Scan and decide the `count` arrivals of the block."""
-        start = 0
-        while start < count:
-            stop = make_room(self.core, start, count) if self._rows else count
-            self.spread(self.scan, start, stop, self.decide)
-            start = stop
+        if not self._rows:
+            self.spread(self.scan, 0, count, self.decide)
+            return
+        turns = 1 if self.threads == 1 else min(self.threads, 8) + 1
+        edges = [*range(0, count, share_room(self.core, turns)), count]
+        self._run_slices(self.scan, edges, self.decide, turns)
 
     def open_rows(self, start: int, limit: int) -> int:
         """Make room for the rows of as many arrivals as fit, and return the first that does not.
@@ -189,26 +191,35 @@ class Pipeline:
         """Decide some scanned arrivals, in order."""
         self._decide(self.core, start, stop)
 
-    def spread(self, scan: Scan, start: int, stop: int, then: Callable[[int, int], None]) -> None:
-        """Scan a range of arrivals in slices, and call `then` on each in order.
-
-        Scan never reads what `then` writes, so this thread decides while the others scan ahead,
-        and helps them whenever it would have to wait.
-        """
-        core, count = self.core, stop - start
+    def spread(self, scan: Scan, start: int, stop: int, then: Then) -> None:
+        """Scan a range of arrivals in slices, and call `then` on each in order."""
+        count = stop - start
         if self.threads == 1 or count < 8 or count * self.seen < _THREADED:
-            scan(core, 0, start, stop)
+            scan(self.core, 0, start, stop)
             then(start, stop)
             return
-        most = _SLICE * (4 if self.seen < _SHORT * len(core.streams) else 1)
-        slices = list(itertools.pairwise(_cuts(start, stop, self.threads, most)))
+        most = _SLICE * (4 if self.seen < _SHORT * len(self.core.streams) else 1)
+        self._run_slices(scan, list(_cuts(start, stop, self.threads, most)), then, count)
+
+    def _run_slices(self, scan: Scan, edges: list[int], then: Then, ahead: int) -> None:
+        """At most `ahead` slices are between the start of their scan and the end of their `then`.
+
+        A scan never reads what `then` writes, so this thread decides while the others scan ahead,
+        and helps them whenever it would have to wait.
+        """
+        core, slices = self.core, list(itertools.pairwise(edges))
+        threads = min(self.threads, len(slices), ahead)
+        if threads <= 1:
+            for bounds in slices:
+                scan(core, 0, *bounds)
+                then(*bounds)
+            return
         scanned = [threading.Event() for _ in slices]
         failures: list[BaseException] = []
-        tickets = itertools.count()
+        tickets, room = itertools.count(), threading.Semaphore(ahead)
 
         def scan_next(thread: int) -> bool:
-            ticket = next(tickets)
-            if ticket >= len(slices):
+            if not room.acquire(blocking=thread > 0) or (ticket := next(tickets)) >= len(slices):
                 return False
             try:
                 scan(core, thread, *slices[ticket])
@@ -221,7 +232,7 @@ class Pipeline:
             while scan_next(thread):
                 pass
 
-        helpers = [_pool().submit(work, n) for n in range(1, min(self.threads, len(slices)))]
+        helpers = [_pool().submit(work, n) for n in range(1, threads)]
         try:
             for bounds, ready in zip(slices, scanned, strict=True):
                 while not ready.is_set() and scan_next(0):
@@ -231,6 +242,8 @@ class Pipeline:
                 if failures:
                     raise failures[0]
                 then(*bounds)
+                room.release()
         finally:
             tickets = itertools.count(len(slices))
+            room.release(threads)
             wait([helper for helper in helpers if not helper.cancel()])

@@ -24,7 +24,7 @@ from l3m_fast.engine.scan.scan_text import accumulate, open_dots
 from l3m_fast.engine.scan.score import refocus, score, text_cosine
 from l3m_fast.engine.scan.shortlist import CHUNK, offer_range
 from l3m_fast.engine.scan.vector_rows import exact_cosines, rough_products
-from l3m_fast.engine.state.block import COPY, FRESH, Core, Scratch
+from l3m_fast.engine.state.block import COPY, FRESH, Arrival, Core, Scratch
 from l3m_fast.engine.state.stream import UNIT, Stream
 
 _ROOM = 1 << 20
@@ -97,20 +97,43 @@ def _total(row: Vec[float], start: int, stop: int) -> float:
     return first + second + third + fourth
 
 
+@kernel
+def _row_length(core: Core, arrival: Arrival) -> int:
+    if arrival.state > COPY:
+        return 0
+    stream = core.streams[arrival.stream]
+    return stream.base + arrival.item - stream.items[arrival.item].first + 1
+
+
 @entry
 def make_room(core: Core, start: int, limit: int) -> int:
     """Lay out the rows of as many of a range of arrivals as fit, and return where they end."""
     block, size, stop = core.block, 0, start
-    while stop < limit and (size < _ROOM or stop - start < 48):
+    while stop < limit and (size < _ROOM or stop - start < 16):
         arrival = block.arrivals[stop]
         arrival.scores = size
-        if arrival.state <= COPY:
-            stream = core.streams[arrival.stream]
-            size += stream.base + arrival.item - stream.items[arrival.item].first + 1
+        size += _row_length(core, arrival)
         stop += 1
     block.scores.stretch(size)
     block.masses.stretch(size)
     return stop
+
+
+@entry
+def share_room(core: Core, turns: int) -> int:
+    """Cut the block into equal slices, of which every `turns`-th uses the same room for its rows.
+
+    Returns the length of a slice.
+    """
+    arrivals, longest = core.block.arrivals, 1
+    for index in range(len(arrivals)):
+        longest = max(longest, _row_length(core, arrivals[index]))
+    size = max(_ROOM // 8 // longest & -4, 24)
+    for index in range(len(arrivals)):
+        arrivals[index].scores = index % (turns * size) * longest
+    core.block.scores.stretch(min(len(arrivals), turns * size) * longest)
+    core.block.masses.stretch(len(core.block.scores))
+    return size
 
 
 @kernel
