@@ -362,7 +362,8 @@ class Clusterer:
         size = LONG_CHUNK_ROWS if text or self.fields.key else CHUNK_ROWS
         if self.fields.key and self._team is None:
             # Each chunk brings every key's history into the cache again, so there should be few.
-            return min(max(size, length_hint(items) // 4), 8 * size)
+            # A state gets more, as it commits one while the next is clustered.
+            return min(max(size, length_hint(items) // (4 if self._store else 2)), 8 * size)
         return size
 
     def _add(self, chunk: Chunk, cursor: Cursor | None = None) -> Assignments:

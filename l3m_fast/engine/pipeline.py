@@ -24,7 +24,7 @@ from l3m_fast.engine.state.block import Core
 from l3m_fast.engine.state.compact import compact
 from l3m_fast.engine.state.thread_ranges import ALL_PHASES
 from l3m_fast.engine.text.encode_text import encode_texts
-from l3m_fast.engine.vectors.axes import SHORTEST, update_axes
+from l3m_fast.engine.vectors.axes import update_axes
 from l3m_fast.engine.vectors.screen import update_screens
 from l3m_fast.engine.vectors.vectors import encode_vectors
 
@@ -124,7 +124,7 @@ class Pipeline:
 
     def update_screens(self, threaded: bool) -> None:
         """Bring the screens of the block's streams up to date, if the scan reads them."""
-        if self.scan is scan_vectors and self.seen >= SHORTEST:
+        if self.scan is scan_vectors:
             update_axes(self.core)
         if self.vector_lead and self.scan in (scan_vectors, scan_rows):
             for phase in (1, 2) if threaded else (ALL_PHASES,):

@@ -193,7 +193,8 @@ class Streams:
         where: Any = rows
         if errors or batch.keys is not None:
             answers._link_order[rows] = np.arange(len(rows))  # type: ignore[index]
-            where, arrivals = rows[~undated], arrivals[~undated]
+            if undated.any():
+                where, arrivals = rows[~undated], arrivals[~undated]
         else:
             where, answers._link_order = slice(None), None
         for name in ("cluster", "new", "probability", "position", "score", "replaces"):

@@ -17,7 +17,7 @@ from l3m_fast.engine.vectors.panels import PANEL, panel_at, set_columns
 from l3m_fast.engine.vectors.products import four_by_panel, one_by_panel
 from l3m_fast.engine.vectors.vectors import rounded_units
 
-SHORTEST, _PER_DIMENSION = 8192, 32
+_SHORTEST, _PER_DIMENSION = 8192, 32
 """A stream needs this many items, and this many per dimension, to repay the time of a fit."""
 
 _WORTHWHILE = 0.7
@@ -27,7 +27,7 @@ _WORTHWHILE = 0.7
 @entry
 def _next_due(core: Core) -> int:
     """A stream of the block that is due for a fit, or -1."""
-    length = max(SHORTEST, _PER_DIMENSION * core.plan.width)
+    length = max(_SHORTEST, _PER_DIMENSION * core.plan.width)
     for index in range(len(core.block.arrivals) if 64 <= core.plan.width <= 2048 else 0):
         stream = core.streams[core.block.arrivals[index].stream]
         count = len(stream.dense.squares)
