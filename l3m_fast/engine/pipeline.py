@@ -21,6 +21,7 @@ from l3m_fast.engine.scan.scan_vectors import scan_vectors
 from l3m_fast.engine.scan.vector_rows import vector_rows
 from l3m_fast.engine.state.admit import admit
 from l3m_fast.engine.state.block import Core
+from l3m_fast.engine.state.cells import hash_vectors
 from l3m_fast.engine.state.compact import compact
 from l3m_fast.engine.state.thread_ranges import ALL_PHASES
 from l3m_fast.engine.text.encode_text import encode_texts
@@ -89,6 +90,7 @@ class Pipeline:
         self._texts = len(plan.channels) > 0
         self._late_texts = not plan.channels.view()["linked"].all()
         self._vectors, self.vector_lead = plan.vectors, lead == VECTOR_COSINE
+        self._copies, self._hashes = plan.copies >= 0, self.core.block.vector_hashes
         self._windowed = plan.window < 1 << 60 or plan.duration < math.inf
         self._rows = plan.rule not in (BEST, JOIN)
         self._decide = {BEST: decide_best, JOIN: decide_join}.get(plan.rule, decide_rows)
@@ -109,12 +111,24 @@ class Pipeline:
         core = self.core
         if self._windowed:
             compact(core)
-        admit(core, data, numbers, vectors, route)
+        if self._vectors and self._copies:
+            self._admit_hashed(data, numbers, vectors, route)
+        else:
+            admit(core, data, numbers, vectors, route)
         self.seen += len(route) >> 1
         if self._texts:
             self._encode_texts(len(route) >> 1)
         if self._vectors:
             self._encode_vectors(len(route) >> 1, vectors)
+
+    def _admit_hashed(self, data: bytes, numbers: Floats, vectors: Vectors, route: Ints) -> None:
+        """Finding copies takes a hash of every vector, which all threads can work on."""
+        self._hashes.stretch(len(vectors) if vectors.size else 0)
+        try:
+            self._everywhere(hash_vectors, vectors.size >= _MANY_NUMBERS, vectors)
+            admit(self.core, data, numbers, vectors, route)
+        finally:
+            self._hashes.stretch(0)
 
     def _encode_vectors(self, count: int, vectors: Vectors) -> None:
         worth = self.threads > 1 and count * vectors.shape[1] >= _MANY_NUMBERS

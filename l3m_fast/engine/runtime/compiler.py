@@ -77,7 +77,11 @@ def translate(function: Callable[..., Any], arguments: tuple[Any, ...], **option
     collecting = gc.isenabled()
     gc.disable()  # the compiler makes millions of objects, and keeps most
     try:
-        return _Pipeline(*contexts, library, arguments, None, flags, {}).compile_extra(function)
+        result = _Pipeline(*contexts, library, arguments, None, flags, {}).compile_extra(function)
     finally:
         if collecting:
             gc.enable()
+    # `print` in a kernel needs the kernel's environment, which Numba sets only for the entry.
+    for environment in [] if flags.no_compile else result._find_referenced_environments():
+        library.codegen.set_env(environment.env_name, environment)
+    return result

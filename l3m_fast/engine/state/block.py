@@ -105,6 +105,7 @@ class Block(Struct):
     size: int  # input rows
     data: Vec[np.uint8]  # the input, as `state.cells` describes it
     starts: Vec[int]
+    vector_hashes: Vec[int]  # by row, while it is admitted, if threads took them beforehand
     arrivals: Vec[Arrival]
     letters: Vec[Letters]
     links: Vec[Link]  # (arrivals, Plan.shortlist), best first

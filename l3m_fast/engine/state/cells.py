@@ -91,16 +91,30 @@ def name_among(ids: Ragged, index: int) -> int:
 
 
 @kernel
-def content_of(core: Core, vectors: Vectors, row: int) -> int:
-    """A hash of all that the model compares; 0 if that is empty."""
-    plan, spare, width = core.plan, core.scratch[0].residual, vectors.shape[1]
+def _hash_vector(vectors: Vectors, row: int, spare: Vec[np.float32]) -> int:
+    """0 for a zero vector."""
+    width, used = vectors.shape[1], False
     spare.stretch(width + 2)
     copy(spare.address(0), np.int64(vectors.ctypes.data) + 4 * width * row, 4 * width)
-    used = False
     for at in range(width):
         spare[at] += np.float32(0)  # -0 becomes 0
         used |= bool(spare[at] != 0)
-    content = hash_bytes(0, spare.address(0), 4 * width) if used else 0
+    return hash_bytes(0, spare.address(0), 4 * width) if used else 0
+
+
+@entry
+def hash_vectors(core: Core, thread: int, threads: int, vectors: Vectors) -> None:
+    """Fill a thread's share of `Block.vector_hashes`."""
+    hashes = core.block.vector_hashes
+    for row in range(len(hashes) * thread // threads, len(hashes) * (thread + 1) // threads):
+        hashes[row] = _hash_vector(vectors, row, core.scratch[thread].residual)
+
+
+@kernel
+def content_of(core: Core, vectors: Vectors, row: int) -> int:
+    """A hash of all that the model compares; 0 if that is empty."""
+    plan, hashes = core.plan, core.block.vector_hashes
+    content = hashes[row] if len(hashes) else _hash_vector(vectors, row, core.scratch[0].residual)
     for index in range(len(plan.content)):
         content = hash_cell(core.block, content, plan.content[index], row)
     return content
