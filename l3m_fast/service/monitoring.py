@@ -29,10 +29,9 @@ class Metrics:
         self._seconds.labels(route).observe(seconds)
 
     def count_block(self, answers: Assignments) -> None:
-        known, size = answers.repeat | answers.edit, len(answers)
-        new, repeats, edits = map(
-            np.count_nonzero, (answers.new & ~known, answers.repeat, answers.edit)
-        )
+        edit, size = answers.edit, len(answers)
+        flags = answers.new & ~answers.repeat & ~edit, answers.repeat, edit
+        new, repeats, edits = (int(np.count_nonzero(column)) for column in flags)
         errors = len(answers.errors)
         counts = new, size - new - repeats - edits - errors, repeats, edits, errors
         for counter, count in zip(self._items, counts, strict=True):
