@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from itertools import pairwise
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -12,6 +13,7 @@ from l3m_fast.engine.text.log_tokens import VALUE
 from l3m_fast.model import Model, kinds
 
 _MARGIN = bytes(16)
+_CLOSERS = {b"[": b"]", b"(": b")", b"{": b"}", b"<": b">", b'"': b'"'}
 _LONGEST = 2000
 """Characters of a text that its template is taken from."""
 
@@ -70,18 +72,25 @@ def template(model: Model, texts: Sequence[str]) -> str | None:
 
 def _written(line: _Line, fixed: set[int]) -> str:
     """A line from its first token on, with the tokens that are not `fixed` replaced."""
-    parts, data, end = [], line.data, line.tokens[0].start
-    for at, token in enumerate(line.tokens):
-        parts.append(b" " if at == 1 and line.levelled else data[end : token.start])
-        end = token.end
-        parts.append(data[token.start : end] if at in fixed else _masked(data[token.start : end]))
-    rest = data[end : -len(_MARGIN)].split(b"\n")[0]
-    return " ".join(b"".join([*parts, rest]).decode(errors="replace").split())
+    data, tokens = line.data, line.tokens
+    gaps = [data[token.end : after.start] for token, after in pairwise(tokens)]
+    gaps.append(data[tokens[-1].end : -len(_MARGIN)].split(b"\n")[0])
+    opening = data[tokens[0].start - 1 : tokens[0].start]
+    parts = [opening] if opening in _CLOSERS and not line.levelled else []
+    if line.levelled and len(tokens) > 1:
+        gaps[0] = b" " + (gaps[0][-1:] if gaps[0][-1:] in _CLOSERS else b"")
+    for at, (token, gap) in enumerate(zip(tokens, gaps, strict=True)):
+        word = data[token.start : token.end]
+        parts.append(word + gap if at in fixed else _masked(word, gap))
+    return " ".join(b"".join(parts).decode(errors="replace").split())
 
 
-def _masked(value: bytes) -> bytes:
-    """A "<*>", with the brackets that the value closes or leaves open."""
-    brackets, pairs = re.sub(rb"[^][(){}]", b"", value), 1
+def _masked(value: bytes, gap: bytes) -> bytes:
+    """A "<*>" and the gap after it, with brackets and quotes that still pair up."""
+    marks, pairs = re.sub(rb'[^][(){}<>"]', b"", value), 1
     while pairs:
-        brackets, pairs = re.subn(rb"\[]|\(\)|{}", b"", brackets)
-    return b"<*>" + brackets + (b"<*>" if brackets.endswith((b"[", b"(", b"{")) else b"")
+        marks, pairs = re.subn(rb'\[]|\(\)|{}|<>|""', b"", marks)
+    while (closer := _CLOSERS.get(marks[-1:])) and closer in gap:
+        marks, gap = marks[:-1], gap.partition(closer)[2]
+    marks = marks.translate(None, b"<>")
+    return b"<*>" + marks + (b"<*>" if marks.endswith((b"[", b"(", b"{")) else b"") + gap

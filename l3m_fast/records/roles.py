@@ -24,7 +24,7 @@ _REMARK = "comment|reply|review|answer|message|msg|email|mail|tweet|note|chunk"
 _FORMAT = "text|plain|plaintext|body|content|markdown|html|rendered"
 _PERSON = "author|user|sender|from|reporter|requester|creator|createdby|account|actor|owner"
 _STAMP = "at|on|date|time|datetime|timestamp|utc|gmt|ts|ms|i|iso|epoch|unix|unixtime"
-_LOGGER = "level|loglevel|levelname|logger|loggername|traceid|spanid|pid|threadname"
+_LOGGER = "level|loglevel|levelname|logger|loggername|traceid|spanid|pid|threadname|syslog.*"
 _TRACKER = "issuekey|issuetype|workitemtype|trackerid|tracker|casenumber"
 
 RULES = {
@@ -114,6 +114,7 @@ GENRES = (
         ),
     ),
     ("tickets", Rule("priority key", beside="subject|summary", unless="title|headline")),
+    ("tickets", Rule("state", beside="labels|closedat", unless="headline")),
     (
         "mail",
         Rule("subject", beside="inreplyto|internetmessageid|from|sender|cc", unless="messagetype"),

@@ -26,6 +26,8 @@ CASES = Path(__file__).parents[1] / "cases"
         ({"level": "info", "msg": "Listening for clients on all the ports"}, "logs"),
         ({"text": "any ideas?", "user": "U1", "ts": "1772359200.0", "client_msg_id": "m"}, "chat"),
         ({"Summary": "Export fails", "Issue key": "SHOP-1"}, "tickets"),
+        ({"title": "Export fails", "state": "open", "labels": []}, "tickets"),
+        ({"MESSAGE": "Started backup", "SYSLOG_IDENTIFIER": "systemd"}, "logs"),
         ("Error in budget costs city millions", "news"),
         ("10:30 Police confirm arrest", "news"),
         ("5 runners finish within 2:05:10", "news"),

@@ -26,6 +26,7 @@ from l3m_fast.engine.text.log_tokens import (
     is_exception,
     read_header,
     read_message,
+    read_request,
 )
 from l3m_fast.engine.text.terms import find_term, number_terms
 from l3m_fast.engine.text.weights import append_row
@@ -61,7 +62,8 @@ def _read_line(data: Vec[np.uint8], start: int, stop: int, tokens: Vec[int]) -> 
         traceback &= data[start] <= _SPACE
     at, header = read_header(data, start, end, tokens)
     size = len(tokens)
-    read_message(data, at, end, tokens)
+    if not (header & DATED and read_request(data, start, end, tokens)):
+        read_message(data, at, end, tokens)
     if len(tokens) == size + 3 and tokens[size] == VALUE:  # it may be an event such as "user.login"
         tokens[size] = _dotted_name(data, tokens[size + 1], tokens[size + 2])
     return header

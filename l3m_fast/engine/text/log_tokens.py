@@ -12,7 +12,7 @@ from l3m_fast.engine.runtime.instructions import load_word
 from l3m_fast.engine.runtime.jit import kernel
 from l3m_fast.engine.runtime.memory import Vec
 from l3m_fast.engine.text.frames import find_byte, word_end, word_start
-from l3m_fast.engine.text.letters import hash_of, is_digit
+from l3m_fast.engine.text.letters import hash_letters, hash_of, is_digit
 from l3m_fast.engine.text.lexicon import (
     CALENDAR,
     GRAMMAR,
@@ -40,7 +40,8 @@ DATED, LEVELLED, CALM = 1, 2, 4
 _LETTER, _HEX, _DIGIT, _PATH, _DOT, _SIGN, _WIDE = (1 << bit for bit in range(7))
 _ALNUM = _LETTER | _HEX | _DIGIT | _WIDE
 _SPACE, _COLON, _COMMA, _EQUALS, _QUOTE, _TICK, _OPEN, _CLOSE, _ROUND = b" :,=\"'[]("
-_USER, _FOR = hash_of("user"), hash_of("for")
+_SLASH, _DASH = b"/-"
+_USER, _FOR, _API, _NOT_FOUND = map(hash_of, ("user", "for", "api", "404"))
 _ED, _ING, _ERROR, _EXCEPTION = (
     int.from_bytes(ending, "little") for ending in (b"ed", b"ing", b"Error", b"ception")
 )
@@ -191,6 +192,41 @@ def _has_value_shape(data: Vec[np.uint8], at: int, end: int, kinds: int) -> bool
     if kinds == _HEX and (end - at > 6 or (end - at > 1 and _COLON in (before, after))):
         return end - at > 6 or bool(_KINDS[data[at - 2 if before == _COLON else end + 1]] & _ALNUM)
     return before == after and before in (_QUOTE, _TICK) and data[end + 1] != _COLON
+
+
+@kernel
+def read_request(data: Vec[np.uint8], start: int, stop: int, tokens: Vec[int]) -> bool:
+    """Append a line's tokens if it records a request, as in `"GET /api/v1/orders/7" 200`.
+
+    They are the method, the path up to the first part that names something, and the status. The
+    rest says who asked, and is a value.
+    """
+    method = find_byte(data, start, stop, _QUOTE) + 1
+    if method >= stop or not ord("A") <= data[method] <= ord("Z"):
+        return False
+    path, status = word_end(data, method, stop) + 1, find_byte(data, method, stop, _QUOTE) + 2
+    if not (path < status <= stop - 3 and data[path] == _SLASH and is_digit(data[status])):
+        return False
+    part, end, key = path, path, _API
+    while data[end] == _SLASH and (
+        key == _API or (data[end - 2] == ord("v") and is_digit(data[end - 1]))
+    ):
+        part = end = end + 1
+        while _KINDS[data[end]] & _ALNUM or data[end] == _DASH:
+            end += 1
+        key = hash_letters(data, part, end)
+    digits = 0
+    for at in range(part, end):
+        digits += is_digit(data[at])
+    missing = hash_letters(data, status, status + 3) == _NOT_FOUND  # such paths are endless
+    end = path if missing or digits > 1 or _KINDS[data[end]] == _DOT else end
+    _add_token(tokens, hash_letters(data, method, path) & ~3, method, path - 1)
+    if end > path:
+        _add_token(tokens, (hash_letters(data, path, end) ^ ODD) & ~3, path, end)
+    _add_token(tokens, VALUE, end + (data[end] == _SPACE), status - 2)
+    _add_token(tokens, hash_letters(data, status, status + 3) & ~3, status, status + 3)
+    _add_token(tokens, VALUE, min(status + 4, stop), stop)
+    return True
 
 
 @kernel

@@ -9,6 +9,8 @@ from bench import data
 from l3m_fast import Clusterer, Model, metrics
 from l3m_fast.history.templates import template
 
+REQUEST = '192.0.2.1 - - [14/Mar/2026:10:00:00 +0000] "{} HTTP/1.1" {} 512 "-" "{}"'
+
 
 def clusters(lines, **settings):
     return Clusterer("logs", **settings).add_many(lines).cluster.tolist()
@@ -68,6 +70,19 @@ def test_a_new_kind_of_message_is_new_at_once(form, one, other):
 @pytest.mark.parametrize("form", ["Setting up {} (1.2) now", "cache miss near {} so reloading"])
 def test_a_word_that_keeps_changing_is_learned_to_be_a_value(form):
     assert max(clusters([form.format(word) for word in made_up_words(500)])) < 10
+
+
+def test_requests_are_grouped_by_method_endpoint_and_status():
+    requests = [
+        (0, "GET /api/v1/orders/7", 200, "curl"),
+        (0, "GET /api/v1/orders?page=2", 200, "Mozilla (Linux)"),
+        (1, "GET /api/v1/users/ana", 200, "curl"),
+        (2, "POST /api/v1/orders", 200, "curl"),
+        (3, "GET /api/v1/orders/8", 500, "curl"),
+        (4, "GET /admin", 404, "curl"),
+        (4, "GET /backup/old", 404, "curl"),
+    ]
+    assert clusters([REQUEST.format(*r[1:]) for r in requests]) == [r[0] for r in requests]
 
 
 JAVA = """java.lang.IllegalStateException: pool closed
@@ -132,7 +147,8 @@ def test_batches_and_pickling_change_no_answer():
             "ERROR disk <*> full",
         ),
         (["\tat a.B.c(B.java:1)", "Mar 14 10:00:14 alder cron[7]: done"], "cron[<*>]: done"),
-        (["freed 3 (1.1 KB) of cache"], "freed <*>(<*>) of cache"),
+        (["freed 3 (1.1 KB) of cache"], "freed <*> of cache"),
+        ([REQUEST.format("GET /api/orders/7", 500, "curl")], '"GET /api/orders<*>" 500 <*>'),
     ],
 )
 def test_a_template_shows_the_fixed_words(lines, expected):
