@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 
 # These two variables pin OpenBLAS to an older kernel, which would handicap the peers.
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest -rsf --benchmark-quiet $(ARGS)
-TARGETS := bench/test_table.py "bench/test_service.py::test_batches[1]" bench/test_footprint.py::test_cold_compile
+TARGETS := bench/test_table.py bench/test_logs_speed.py "bench/test_service.py::test_batches[1]" bench/test_footprint.py::test_cold_compile
 
 .PHONY: quality presets help demo test test-bounds test-kafka lint format bench bench-chart bench-wide bench-state bench-queries bench-service bench-scaling kills screenshot dist clean
 
@@ -53,6 +53,7 @@ bench-service: $(VENV)/has-bench ## Time the service: batches against the comman
 
 quality: $(VENV)/has-bench ## Score us beside the peers on the labelled sets; ARGS=--left-out adds unseen sets
 	$(BIN)/python -m bench.quality $(ARGS)
+	$(BIN)/python -m bench.operations
 
 presets: $(VENV)/has-bench ## Retrain the shipped models from the labelled sets; ARGS=news for one
 	$(BIN)/python -m bench.presets $(ARGS)
