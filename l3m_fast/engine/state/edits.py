@@ -20,6 +20,9 @@ _ALIKE = 0.4
 _SECONDS_APART, _ROWS_APART = 12 * 3600, 20
 """How far apart two items under one id must be, to suggest that they are from two days' files."""
 
+_ROUND_TIME = 15 * 60
+"""A time that is a multiple of this may be a bare date in some zone, which whole files share."""
+
 _DIGITS = 9
 """A longer number is no row number."""
 
@@ -52,7 +55,8 @@ def version_of(stream: Stream, item: int, time: float, earlier: Recalled) -> int
     """Whether the newest item is REVISED or REWRITTEN from an `earlier` one, or has REUSED its id.
 
     A row number marks an edit only if the words are alike and the times are close. Any other id
-    does unless both are far apart, or its items keep changing entirely.
+    does unless both are far apart, or its items keep changing entirely. A number above 1 that
+    comes again with the same exact time is a database's id, and no row number.
     """
     number, is_row_number = _number_of(stream, item)
     if item and stream.items[item - 1].version == REUSED:
@@ -60,6 +64,8 @@ def version_of(stream: Stream, item: int, time: float, earlier: Recalled) -> int
         if before >= 0 and (number > before or 0 <= number <= 1):  # a renumbered file goes on
             return REUSED
     sketch, gap = stream.items[item].sketch, abs(time - earlier.time)
+    if number > 1 and gap == 0 and time % _ROUND_TIME and not stream.items[item].undated:
+        is_row_number = False
     alike = _bits(sketch & earlier.sketch) > _ALIKE * _bits(sketch | earlier.sketch)
     rows = stream.base + item - earlier.position
     far = gap > _SECONDS_APART if gap == gap else 0 <= number <= 1 and rows >= _ROWS_APART

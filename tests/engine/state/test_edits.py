@@ -47,6 +47,21 @@ def test_files_that_number_their_rows_from_one_each_day_lose_nothing(spell, date
     assert not answers.edit.any() and not answers.repeat.any()
 
 
+@pytest.mark.parametrize(
+    ("id", "time", "edit"),
+    [
+        (5012, "2026-03-01T10:04:07Z", True),
+        (5012, "2026-03-01", False),
+        (5012, "2026-03-01T00:00+05:45", False),
+        (1, "2026-03-01T10:04:07Z", False),
+    ],
+)
+def test_a_rewritten_item_under_a_number_is_known_by_its_exact_time(id, time, edit):
+    titles = "Breaking: more to follow", FERRY.format(200)
+    answers = feed().add_many([{"id": id, "title": title, "time": time} for title in titles])
+    assert answers.edit.tolist() == [False, edit]
+
+
 def test_a_number_and_its_text_are_one_id_and_one_key():
     rows = [{"id": id, "desk": id, "text": "rail strike"} for id in (7, "7")]
     assert feed(key="desk").add_many(rows).repeat.tolist() == [False, True]
