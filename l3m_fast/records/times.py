@@ -27,7 +27,7 @@ _COMPACT = re.compile(
 )
 _CLOCK = re.compile(r"\s*\d\d?:\d\d(:\d\d([.,:]\d+)?)?\s?[A-Za-z. ]{0,9}([-+][\d:]{2,5})?\s*")
 _COLON_BEFORE_FRACTION = re.compile(r"(?<![\d:])(\d\d?:\d\d:\d\d):(?=\d{1,6}\b)")
-_COLON_BEFORE_CLOCK = re.compile(r"(?<=/\d{4}):(?=\d\d:)")
+_SIGN_BEFORE_CLOCK = re.compile(r"((?<=/\d{4}):| @ )(?=\d\d:)")
 _SHORT_DATE = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
 _DAY = 86400
 _SMALL = 1e8
@@ -264,7 +264,7 @@ def _from_text(text: str, order: str | None) -> float:
         return _from_epoch(float(text))
     elif numeric := _SHORT_DATE.search(text):
         spelled = text.replace(numeric[0], _iso_date(numeric, order))
-    spelled = _COLON_BEFORE_FRACTION.sub(r"\1.", _COLON_BEFORE_CLOCK.sub(" ", spelled))
+    spelled = _COLON_BEFORE_FRACTION.sub(r"\1.", _SIGN_BEFORE_CLOCK.sub(" ", spelled))
     with suppress(ValueError):
         return _since_epoch(_from_iso(spelled))
     try:

@@ -24,6 +24,8 @@ def as_record(item: Any, text: str = "text", vector: str = "vector") -> dict[Any
         return dict(item)
     if hasattr(item, "_asdict"):
         return dict(item._asdict())
+    if tables.index(item) is not None and item.ndim == 1 and item.dtype.kind == "O":
+        return dict(item.items())  # a row of a pandas table
     if isinstance(item, list | tuple) or len(getattr(item, "shape", ())):
         return {vector: item}
     raise ValueError(f"a record must be an object, a string or a vector, not {shown(item)}")
@@ -59,14 +61,13 @@ class View:
                 except ValueError as error:
                     self._rows.append({})
                     self.errors.setdefault(row, str(error))
-        self._unflattened = self._rows
         self.layouts = self._group()
         """Each layout with its rows, which are None if they are all the rows."""
         self._flatten()
 
     def names_in(self, row: int) -> Collection[Any]:
-        """The fields of one row."""
-        return self._unflattened[row] if self._unflattened else self._columns
+        """The fields of one row, with those of its inner objects if they were looked into."""
+        return self._rows[row] if self._rows else self._columns
 
     def layout_in(self, row: int) -> Layout:
         return self._layout_of(tuple(self._rows[row] if self._rows else self._columns))

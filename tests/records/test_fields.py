@@ -5,6 +5,7 @@ from collections import OrderedDict, namedtuple
 from datetime import UTC, date, datetime, time
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from l3m_fast.records import Chunk, Fields, Wants, chunks
@@ -308,3 +309,14 @@ def test_a_column_of_objects_is_read_however_many_nulls_it_starts_with(name):
     chunk = Chunk(columns={name: [None] * 50 + [{"text": "ferry aground", "author": "ana"}]})
     batch = Fields().batch(chunk, NEWS)
     assert [column[50] for column in batch.strings[1:]] == ["ferry aground", "ana"]
+
+
+def test_a_row_of_a_frame_is_a_record_and_one_of_numbers_a_vector():
+    row = pd.DataFrame([{"id": 7, "text": "ferry aground"}]).iloc[0]
+    assert Fields().one(row, NEWS)[:3] == (7, None, [None, "ferry aground", None])
+    assert Fields().one(pd.Series({"x": 1.0, "y": 2.0}), VECTORS)[4].tolist() == [1, 2]
+
+
+def test_a_record_with_no_text_lists_the_paths_of_its_inner_fields():
+    with pytest.raises(ValueError, match=r"'fields\.Name'"):
+        Fields().one({"id": "r1", "fields": {"Name": "ferry aground"}}, NEWS)

@@ -33,6 +33,7 @@ FORMATS = {
     "parquet": Format(arrays.read_parquet, (".parquet", ".pq")),
     "npy": Format(arrays.read_npy, (".npy",)),
     "lines": Format(lines.read_plain_lines, (".txt", ".text", ".log")),
+    "document": Format(lines.read_whole_text),
     "whatsapp": Format(chat_lines.read_whatsapp),
     "irc": Format(chat_lines.read_irc),
     "mbox": Format(mail.read_mail, (".mbox", ".mbx", ".eml")),

@@ -1,4 +1,4 @@
-"""Formats with one record a line: JSON Lines and plain text."""
+"""JSON Lines, and plain text: a record a line, or one for the whole file."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from l3m_fast.io.sources import json_document
-from l3m_fast.io.sources.byte_stream import TOO_LONG, Stream, whole_lines
+from l3m_fast.io.sources.byte_stream import TOO_LONG, Damaged, Stream, whole_lines
 from l3m_fast.io.sources.json_document import MAX_DEPTH, TOO_DEEP, too_deep
 from l3m_fast.io.sources.wrappers import unwrapped
 from l3m_fast.records import Chunk
@@ -36,6 +36,19 @@ def read_json_lines(stream: Stream) -> Iterator[Chunk]:
 def read_plain_lines(stream: Stream) -> Iterator[Chunk]:
     """A line keeps its indent, which marks the lines of a stack trace."""
     return _read(stream, stream.text_blocks(), _all_plain, str.rstrip)
+
+
+def read_whole_text(stream: Stream) -> Iterator[Chunk]:
+    """One record, whose id is the file's name."""
+    data = bytearray()
+    for block in stream.text_blocks():
+        data += block
+        if len(data) > MAX_RECORD:
+            raise Damaged(TOO_LONG)
+    try:
+        yield Chunk([{"id": stream.name, "text": data.decode().strip()}], lines=[1])
+    except UnicodeError:
+        raise Damaged(stream.undecodable) from None
 
 
 def parse_each(values: list[bytes], plain: bool, encoding: str | None) -> Chunk:
