@@ -45,7 +45,13 @@ class Lookup:
         self, settled: Settled, spare: sqlite3.Connection, path: str, totals: Totals
     ) -> None:
         self._settled, self._spare, self._path = settled, spare, path
-        self._written = totals
+        self._indexed = totals.indexed
+        with settled() as db:
+            query = "SELECT total(length(places)) FROM pages WHERE id > ?"
+            self._rows: float = (
+                db.execute(query, (totals.indexed,)).fetchone()[0] / pages.PLACE.itemsize
+            )
+        """How many rows the later pages have."""
         self._unwritten: Entries | None = None
         """The entries of the later pages, once they have been read, but for the `_new` pages."""
         self._new: list[Page] = []
@@ -55,6 +61,7 @@ class Lookup:
 
     def add(self, new: list[Page]) -> None:
         """Take note of pages that have just been written."""
+        self._rows += sum(len(page.places) for page in new)
         if self._unwritten is not None:
             self._new += [Page(page.id, 0, None, None, page.places, b"", b"") for page in new]
 
@@ -81,8 +88,7 @@ class Lookup:
         return int(self._in_memory(keys)["value"].sum() + self._on_disk(keys)["value"].sum())
 
     def write_if_due(self, totals: Totals) -> Totals:
-        items, page_count = totals.items - self._written.items, totals.pages - totals.indexed
-        due = items >= _UNWRITTEN_ITEMS or page_count >= _UNWRITTEN_PAGES
+        due = self._rows >= _UNWRITTEN_ITEMS or totals.pages - self._indexed >= _UNWRITTEN_PAGES
         return self.write(totals) if due else totals
 
     def write(self, totals: Totals) -> Totals:
@@ -98,8 +104,8 @@ class Lookup:
                 ((bucket, checksum(part), part) for bucket, part in enumerate(parts) if part),
             )
         self._unwritten, self._changed = entries[:0], True
-        self._written = totals._replace(indexed=totals.pages)
-        return self._written
+        self._indexed, self._rows = totals.pages, 0
+        return totals._replace(indexed=totals.pages)
 
     def _pages_with(self, keys: Keys, identities: Ints | None) -> Ints:
         entries = self._in_memory(keys)
@@ -139,7 +145,7 @@ class Lookup:
         """The entries of all pages that the table does not cover."""
         if self._unwritten is None:
             with self._settled() as db:
-                unread = pages.scan(db, self._path, after=self._written.indexed)
+                unread = pages.scan(db, self._path, after=self._indexed)
                 parts = [_entries(some["page"], some) for some in unread]
             self._unwritten = np.concatenate([np.zeros(0, _ENTRY), *parts])
         elif self._new:

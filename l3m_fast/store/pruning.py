@@ -37,7 +37,7 @@ class Pruner:
             streams = {stream.id: stream for stream in stored_streams(db, store.path, "kept > 0")}
             kept = np.zeros(max(streams, default=0) + 2, np.int64)
             kept[list(streams)] = [stream.kept for stream in streams.values()]
-            sweep = _Sweep(store, kept)
+            sweep = _Sweep(store, history, kept)
             for places in pages.scan(db, store.path, where):
                 sweep.prune(places)
             outdated = (
@@ -57,13 +57,14 @@ class Pruner:
 class _Sweep:
     """`kept` is each stream's oldest position to keep, and ends in a 0 for all later streams."""
 
-    def __init__(self, store: Store, kept: Ints) -> None:
-        self._store, self._kept = store, kept
+    def __init__(self, store: Store, history: History, kept: Ints) -> None:
+        self._store, self._history, self._kept = store, history, kept
         self.changed: list[int] = []
         self.addresses: dict[int, list[Id]] = defaultdict(list)
         """For each stream, the ids that were cut out of links."""
         self._deleted: list[int] = []
         self._pruned = 0
+        self._dead_names: set[int] = set()
         self._amended = set(store.db.execute("SELECT stream, position FROM amended"))
 
     def prune(self, places: Located) -> None:
@@ -75,11 +76,21 @@ class _Sweep:
         orphans = ~dead & (places["link"] >= 0) & (places["link"] < kept)
         items = places[dead & ~errors & (places["kind"] != REPEAT)]
         self._pruned += len(items)
+        self._dead_names.update(items["name"].tolist())
         if self._amended:
             gone = self._amended.intersection(items[["stream", "position"]].tolist())
             self._store.db.executemany(
                 "DELETE FROM amended WHERE (stream, position) = (?, ?)", gone
             )
+        # An edit or a repeat has only the id of its link, not the position.
+        unsure = np.flatnonzero(~dead & (places["link"] == SEE_ROW) & (kept > 0))
+        if len(unsure):
+            links = [
+                row.link for row in pages.rows_at(self._store.db, self._store.path, places[unsure])
+            ]
+            orphans[unsure] = [
+                name in self._dead_names for name in self._history.names_of(links).tolist()
+            ]
         for id, own in pages.parts_with(places, dead | orphans):
             self.changed.append(id)
             if dead[own].all():
@@ -96,11 +107,12 @@ class _Sweep:
         places, rows, reasons = page.places.copy(), {}, {}
         for index in np.flatnonzero(orphans).tolist():
             slot, row = int(places["row"][index]), page.row(index)
-            reasons[slot] = without_terms(page.reason(index))
+            if reason := page.reason(index):
+                reasons[slot] = without_terms(reason)
             if row.link is not None and pages.is_address(row.link):
                 self.addresses[int(places["stream"][index])].append(row.link)
                 rows[slot] = row._replace(link=None)
-            places["link"][index] = NO_LINK if rows.get(slot, row).link is None else SEE_ROW
+        places["link"][orphans] = NO_LINK
         return page.rewritten(places[~dead], rows, reasons)
 
     def finish(self) -> None:

@@ -86,9 +86,9 @@ class Twin(Ledger):
 class Restarting:
     """A clusterer that is closed and opened again at random."""
 
-    def __init__(self, path, seed, block, restarts, model, client=None, **settings):
+    def __init__(self, path, seed, block, restarts, model, client=None, prune=False, **settings):
         self.path, self.block, self.restarts = path, block, restarts
-        self.rng, self.own = np.random.default_rng(seed), {"client": client}
+        self.rng, self.own = np.random.default_rng(seed), {"client": client, "prune": prune}
         self.feed = Clusterer(model, state=path, **self.own, **settings)
 
     def __getattr__(self, name):
@@ -215,3 +215,27 @@ def check_runs_agree(folder, seed, window, key, block, client=None):
 )
 def test_blocks_and_restarts_change_no_answer_edit_or_merge(seed, window, key, block, tmp_path):
     check_runs_agree(tmp_path, seed, window, key, block)
+
+
+@pytest.mark.parametrize(("seed", "window", "key"), [(7, 40, None), (8, "9h", "room")])
+def test_a_pruned_state_answers_as_a_clusterer_without_one(seed, window, key, tmp_path):
+    rng, plain = np.random.default_rng(seed), Clusterer("news", window=window, key=key)
+    items = untidy_items(rng, 1000)
+    feed = Restarting(tmp_path / "a.db", seed, 23, 0.1, "news", prune=True, window=window, key=key)
+    for start in range(0, len(items), 100):
+        part = items[start : start + 100]
+        answers = list(plain.add_many(part))
+        assert answers == [answer for some in feed.add(part) for answer in some]
+        last = answers[-1]
+        first, second = [a for a in answers if a.key == last.key and not a.repeat][-2:]
+        for name, *arguments in [
+            ("merge", first.cluster, int(rng.integers(second.cluster + 1))),
+            ("move", [first.id]),
+            ("story", answers[-1].cluster // 2),
+        ]:
+            expected = getattr(plain, name)(*arguments, key=last.key)
+            assert getattr(feed, name)(*arguments, key=last.key) == expected
+        for one in plain, feed:
+            one.forget(second.id, key=last.key)
+            one.reconfigure(granularity=start % 300 / 400)
+    feed.close()

@@ -36,6 +36,16 @@ def test_no_text_or_address_of_a_pruned_item_is_in_any_file(block):
     assert marks_in_the_files() == set(range(2699, 3000))
 
 
+def test_an_edit_does_not_keep_the_address_of_a_pruned_link():
+    first = {"id": "https://example.org/mark1z", "text": "ferry runs aground in thick fog"}
+    second = {"id": "second", "text": "ferry runs aground in thick fog at dawn"}
+    edit = second | {"text": "ferry runs aground in thick fog at dusk"}
+    with Clusterer(threshold=0.5, state=STATE, window=5, prune=True) as feed:
+        answers = feed.add_many([first, second, "a", "b", "c", edit, "d", "e", "f"])
+        assert (answers[5].edit, answers[5].link) == (True, first["id"])
+    assert (sql("SELECT link FROM items WHERE edit"), marks_in_the_files()) == ([(None,)], set())
+
+
 def test_answers_outlive_the_window_unless_pruned_and_then_the_file_stops_growing():
     sizes = []
     for start in range(0, 26_000, 1000):

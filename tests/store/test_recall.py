@@ -13,9 +13,11 @@ pytestmark = pytest.mark.usefixtures("scratch")
 @pytest.mark.parametrize("unwritten", [500, 99_999])
 def test_an_export_with_new_rows_on_top_stores_only_those(unwritten, monkeypatch):
     monkeypatch.setattr("l3m_fast.store.lookup._UNWRITTEN_ITEMS", unwritten)
-    items = streams.records(4005)
-    with Clusterer(state=STATE, window="5m") as feed:
-        first = [a for at in range(0, 4000, 400) for a in feed.add_many(items[at : at + 400])]
+    items, first = streams.records(4005), []
+    for start in range(0, 4000, 400):
+        with Clusterer(state=STATE, window="5m") as feed:
+            first += feed.add_many(items[start : start + 400])
+    assert sql("SELECT indexed = pages FROM totals") == [(unwritten == 500,)]
     with Clusterer(state=STATE) as feed:
         for _ in range(3):
             again = list(feed.add_many(items[4000:] + items[:4000]))[5:]
