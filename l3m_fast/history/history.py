@@ -39,9 +39,10 @@ class History(StorableStreams):
         """Make some stories one, under the id `survivor`, or else that with the most live items."""
         ids = sorted({self.story(key, story) for story in stories})
         if survivor is None:
-            clusters = self._stream(key).clusters.view()
-            sizes = [clusters["size"][clusters["id"] == id].sum() for id in ids]
-            survivor = ids[int(np.argmax(sizes))]
+            # A stream that was just loaded still has items in its clusters that left the window.
+            stream = self._stream(key)
+            live = stream.clusters.view()["id"][stream.slots.view()[stream.first - stream.base :]]
+            survivor = ids[int(np.argmax([(live == id).sum() for id in ids]))]
         survivor = self.story(key, survivor)
         for other in ids:
             if other != survivor:
