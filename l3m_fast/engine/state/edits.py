@@ -20,9 +20,6 @@ _ALIKE = 0.4
 _SECONDS_APART, _ROWS_APART = 12 * 3600, 20
 """How far apart two items under one id must be, to suggest that they are from two days' files."""
 
-_ROUND_TIME = 15 * 60
-"""A time that is a multiple of this may be a bare date in some zone, which whole files share."""
-
 _DIGITS = 9
 """A longer number is no row number."""
 
@@ -56,7 +53,7 @@ def version_of(stream: Stream, item: int, time: float, earlier: Recalled) -> int
 
     A row number marks an edit only if the words are alike and the times are close. Any other id
     does unless both are far apart, or its items keep changing entirely. A number above 1 that
-    comes again with the same exact time is a database's id, and no row number.
+    comes again with the same time, down to its seconds, is a database's id and no row number.
     """
     number, is_row_number = _number_of(stream, item)
     if item and stream.items[item - 1].version == REUSED:
@@ -64,7 +61,7 @@ def version_of(stream: Stream, item: int, time: float, earlier: Recalled) -> int
         if before >= 0 and (number > before or 0 <= number <= 1):  # a renumbered file goes on
             return REUSED
     sketch, gap = stream.items[item].sketch, abs(time - earlier.time)
-    if number > 1 and gap == 0 and time % _ROUND_TIME and not stream.items[item].undated:
+    if number > 1 and gap == 0 and time % 60 and not stream.items[item].undated:
         is_row_number = False
     alike = _bits(sketch & earlier.sketch) > _ALIKE * _bits(sketch | earlier.sketch)
     rows = stream.base + item - earlier.position

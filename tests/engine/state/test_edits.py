@@ -52,7 +52,7 @@ def test_files_that_number_their_rows_from_one_each_day_lose_nothing(spell, date
     [
         (5012, "2026-03-01T10:04:07Z", True),
         (5012, "2026-03-01", False),
-        (5012, "2026-03-01T00:00+05:45", False),
+        (5012, "2026-03-01T10:04", False),
         (1, "2026-03-01T10:04:07Z", False),
     ],
 )
