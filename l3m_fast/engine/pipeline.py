@@ -17,7 +17,7 @@ from l3m_fast.engine.runtime.jit import Floats, Ints, Vectors, entry
 from l3m_fast.engine.runtime.lowering import release
 from l3m_fast.engine.scan.scan_rows import make_room, scan_all, scan_rows, share_room
 from l3m_fast.engine.scan.scan_text import scan_text
-from l3m_fast.engine.scan.scan_vectors import scan_vectors
+from l3m_fast.engine.scan.scan_vectors import BATCH, scan_vectors
 from l3m_fast.engine.scan.vector_rows import vector_rows
 from l3m_fast.engine.state.admit import admit
 from l3m_fast.engine.state.block import Core
@@ -212,7 +212,9 @@ class Pipeline:
             scan(self.core, 0, start, stop)
             then(start, stop)
             return
-        most = _SLICE * (4 if self.seen < _SHORT * len(self.core.streams) else 1)
+        most = BATCH if scan is scan_vectors else _SLICE
+        if self.seen < _SHORT * len(self.core.streams):
+            most = 4 * _SLICE
         self._run_slices(scan, list(_cuts(start, stop, self.threads, most)), then, count)
 
     def _run_slices(self, scan: Scan, edges: list[int], then: Then, ahead: int) -> None:

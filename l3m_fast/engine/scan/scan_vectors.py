@@ -36,10 +36,10 @@ from l3m_fast.engine.vectors.tile import (
     sift_one,
 )
 
-_BATCH = 256
+BATCH = 512
 """Queries that share one pass over the tiles."""
 
-_PARTS, _SURVIVORS = 64, 5
+_PARTS, _SURVIVORS = 32, 2
 """Each four queries learn a depth, counted in parts of 1 / _PARTS. It rises when a tile leaves them
 more than _SURVIVORS, and falls when it leaves fewer. The first two steps then cost the least."""
 
@@ -223,5 +223,5 @@ def scan_vectors(core: Core, thread: int, start: int, stop: int) -> None:
             else:
                 offer_range(core, work, index, low, arrival.high)
         last = index + 1 == stop or arrivals[index + 1].stream != arrival.stream
-        if len(work.order) == _BATCH or (last and len(work.order)):
+        if len(work.order) == BATCH or (last and len(work.order)):
             _scan(core, work, stream)
