@@ -13,11 +13,15 @@ from operator import itemgetter
 from pathlib import Path
 from random import Random
 
+import numpy as np
+
 from bench.data import Record, load
 from bench.presets import feeds
 from bench.presets.committee import Committee
 from bench.presets.signals import Signal, both, matches, table
 from l3m_fast import Model
+from l3m_fast.history.labelled import LabelledHistory
+from l3m_fast.history.planning import input_names
 
 WINDOW = 100
 
@@ -88,9 +92,6 @@ SIGNALS: list[Signal] = [
     matches(r"\S", field="channel"),
     {"kind": "same", "field": "channel"},
 ]
-OTHER_CHANNEL = -30.0
-"""The score of a link between channels. No log has two, so the last two weights are set by hand."""
-
 LIKE = {"signals": SIGNALS, "window": WINDOW, "measures": ["scaled_vi", "one_to_one", "exact_f1"]}
 COMMITTEE = Committee(
     LIKE,
@@ -219,6 +220,27 @@ def with_copies(found: list[list[Record]], slack: list[Record], rng: Random) -> 
     return [line for log in found + others for line in log]
 
 
+def with_channels_apart(model: Model) -> Model:
+    """No log has two channels, so what the last two signals mean is set by hand.
+
+    A link into another channel sinks on the shortlist, and one more unit vetoes its cluster.
+    """
+    fields = model.to_dict()
+    *learned, named, same = fields["signals"]
+    signals = [*learned, named | {"weights": [-30.0]}, same | {"weights": [30.0]}]
+    places = LabelledHistory(model, 1).wiring.places
+    names = input_names(model.signals, places, model.join.recent, model.join.context)
+    inputs = [names.index(f"{len(learned) + number}.value") for number in (1, 2)]
+    join = fields["join"]
+    first, high = np.array([*join["first"], [0.0] * (len(names) + 1)]), np.array(join["high"])
+    first[:, inputs], high[inputs] = 0, 1
+    first[-1, inputs] = 1, -1
+    second = [*join["second"][:-1], -100.0, join["second"][-1]]
+    return model.replace(
+        signals=signals, join=join | {"first": first, "high": high, "second": second}
+    )
+
+
 def build(data: Path) -> Model:
     rng, found = Random(0), logs("train", data)
     slack = _in_seconds(load("slack", "train", data))
@@ -226,7 +248,4 @@ def build(data: Path) -> Model:
     rng.shuffle(found)
     items, held = with_copies(found[15:], slack, rng), with_copies(found[:15], slack, rng)
     items += [post for _ in range(250) for post in broadcast(stories, rng)]
-    model = COMMITTEE.train(items, held)
-    *learned, named, same = model.to_dict()["signals"]
-    channel = [named | {"weights": [OTHER_CHANNEL]}, same | {"weights": [-OTHER_CHANNEL]}]
-    return model.replace(signals=[*learned, *channel])
+    return with_channels_apart(COMMITTEE.train(items, held))

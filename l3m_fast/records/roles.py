@@ -84,6 +84,7 @@ RULES = {
         Rule("(source|publisher|site|feed)(name|title) outlet publication domain sourceid"),
     ),
     "url": (Rule("htmlurl weburl url link permalink (article|post|source|canonical)url"),),
+    "channel": (Rule("channel"), Rule("channel(id|name)")),
     "parent": (
         Rule("threadts inreplytostatusidstr inreplyto(status|tweet|message|comment)?(id)?"),
         Rule("replyto(message|msg|comment)?id"),

@@ -136,7 +136,8 @@ def _is_sentence(codes: Vec[np.int32], start: int, stop: int) -> bool:
     for at in range(start, stop):
         if ended and codes[at] > IGNORED:
             return False
-        begun, ended = begun or codes[at] > IGNORED, ended or (begun and codes[at] == STOP)
+        code = int(codes[at])
+        begun, ended = begun or code > IGNORED, ended or (begun and code == STOP)
     return True
 
 

@@ -158,7 +158,7 @@ def find_publisher(data: Vec[np.uint8], start: int, stop: int) -> int:
             if data[at] == _HASH or (since == 0 and is_digit(data[at]) and end - at < 5):
                 found = stop  # a hashtag, or a score such as "2 - 1"
             cased, opens = cased | capital, capital if since == 0 else opens
-            closes = capital or data[at] < ord("A") or data[at] >= 0x80
+            closes = capital or not ord("A") <= int(data[at]) < 0x80
             words, since = words + 1, since + 1
         at = word_start(data, end, stop)
     named = since == 1 or not cased or (opens and closes)

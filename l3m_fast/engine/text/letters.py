@@ -87,8 +87,8 @@ def is_capital(data: Vec[np.uint8], at: int) -> bool:
 
 
 @kernel
-def is_digit(byte: int) -> bool:
-    return ord("0") <= byte <= ord("9")
+def is_digit(byte: np.uint8) -> bool:
+    return ord("0") <= int(byte) <= ord("9")
 
 
 @kernel

@@ -59,7 +59,7 @@ def _read_line(data: Vec[np.uint8], start: int, stop: int, tokens: Vec[int]) -> 
     traceback = end < stop and hash_letters(data, start, word_end(data, start, end)) == _TRACEBACK
     while end + 1 < stop and (traceback or word_start(data, start, end) == end):
         start, end = end + 1, find_byte(data, end + 1, stop, _NEWLINE)
-        traceback &= data[start] <= _SPACE
+        traceback &= int(data[start]) <= _SPACE
     at, header = read_header(data, start, end, tokens)
     size = len(tokens)
     if not (header & DATED and read_request(data, start, end, tokens)):

@@ -37,9 +37,9 @@ _NEWLINE, _SPACE, _AT, _SLASH, _COLON, _DOT, _DASH, _UNDERSCORE, _HASH, _R, _T =
 
 
 @kernel
-def _in_name(byte: int) -> bool:
+def _in_name(byte: np.uint8) -> bool:
     """Whether a byte can be part of a handle or a host name."""
-    letter = ord("a") <= byte | 32 <= ord("z")
+    letter = ord("a") <= int(byte) | 32 <= ord("z")
     return letter or is_digit(byte) or byte in (_DOT, _DASH, _UNDERSCORE)
 
 

@@ -87,7 +87,7 @@ def split_names(codes: Vec[np.int32], start: int, stop: int, parts: Vec[np.int32
         code = codes[at]
         if code & CAPITAL and code >> 4 != DIGITS and size and parts[size - 1] > IGNORED:
             parts[size] = np.int32(SPACE)
-            size += parts[size - 1] < CAPITAL or IGNORED < codes[at + 1] < CAPITAL
+            size += int(parts[size - 1] < CAPITAL or IGNORED < codes[at + 1] < CAPITAL)
         parts[size] = code
         size += 1
     parts.stretch(size)

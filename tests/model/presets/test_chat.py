@@ -64,6 +64,11 @@ def test_a_slack_channel_with_first_names_and_calls_to_the_room_is_disentangled(
     assert Clusterer("chat").add_many(items).cluster.tolist() == [line[0] for line in talk]
 
 
+def test_messages_of_different_channels_never_join():
+    items = [{"text": "hi there", "author": "ana", "channel": name} for name in "xyx"]
+    assert Clusterer("chat").add_many(items).cluster.tolist() == [0, 1, 0]
+
+
 @pytest.mark.skipif(not data.path("irc_ubuntu", "dev").exists(), reason="needs ../shared/data")
 def test_the_dev_logs_are_disentangled():
     items = data.load("irc_ubuntu", "dev")
