@@ -11,7 +11,7 @@ from bench.race import Row, Side
 from bench.sides import add_many
 
 ENDLESS = """
-import resource, sys
+import sys
 from l3m_fast import Clusterer
 feed, size = Clusterer("logs"), 20_000
 letters = str.maketrans("0123456789", "klmprstvwz")
@@ -20,9 +20,10 @@ for start in range(0, int(sys.argv[1]), size):
         f"10:00:01 INFO job {n} took {n % 97} ms" if n % 50 else f"WARN {str(n).translate(letters)}"
         for n in range(start, start + size)
     ])
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
-"""One line in 50 is of a kind that never comes again."""
+"""One line in 50 is of a kind that never comes again. The peak is read from /proc, since
+`ru_maxrss` would start at the parent's."""
 
 
 @pytest.mark.parametrize(("field", "kind"), [("text", "messages"), ("raw", "whole lines")])
@@ -33,6 +34,7 @@ def test_logs_drain(race, shared, scaled, field, kind):
     race(work, lines, add_many("logs"), Side("Drain3", drain()), 3)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_logs_memory(report, scaled):
     def peak(count):
         return int(subprocess.check_output([sys.executable, "-c", ENDLESS, str(count)]))
