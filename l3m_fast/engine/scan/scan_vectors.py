@@ -120,8 +120,8 @@ def _bound_fully(work: Scratch, width: int, tile: int, count: int) -> int:
     pairs, stride, strips, kept = work.touched, query_size(width), 0, 0
     queries = work.queries.address(query_start(work, width, 0))
     rows = (work.shorts.address(0) + 63) & -64
-    for at in range(min(count, 32)):
-        strips |= 1 << (pairs[at] & TILE - LANES)
+    for at in range(min(count, 32)):  # a strip is LANES items; many survivors need them all
+        strips |= 1 << (int(pairs[at]) & TILE - LANES)
     for first in range(0, TILE, LANES):
         if count > 32 or strips >> first & 1:
             copy_strip(tile, first, rows, stride)
