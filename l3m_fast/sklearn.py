@@ -10,6 +10,7 @@ from scipy import sparse
 from l3m_fast.clusterer import Clusterer, warn_of
 from l3m_fast.extras import require
 from l3m_fast.history.reading import EncoderLike
+from l3m_fast.model import Model
 from l3m_fast.model.settings import ModelLike
 from l3m_fast.model.window import WindowLike
 from l3m_fast.records import chunks, tables
@@ -27,6 +28,8 @@ FOLDED_WIDTH = 2048
 _COPIES = 8
 """How many folded columns share each sparse one, so that no single collision counts for much."""
 _ROWS = 1024
+_LEAST_COSINE = 0.08
+"""Two sparse rows that have less in common are not compared further."""
 
 
 class StreamClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -82,7 +85,10 @@ class StreamClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         first = not hasattr(self, "clusterer_")
         parts = self._parts(X, first)
         if first:
-            self.clusterer_, self.n_clusters_ = Clusterer(**self.get_params(deep=False)), 0
+            settings = self.get_params(deep=False)
+            if self._holds_terms(X):
+                settings["model"] = _model_for_terms()
+            self.clusterer_, self.n_clusters_ = Clusterer(**settings), 0
         answers = Assignments.concatenate([self.clusterer_.add_many(part) for part in parts])
         self.labels_ = answers.story
         absorbed = sum(map(len, answers.merged.values()))
@@ -107,6 +113,10 @@ class StreamClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = tags.input_tags.string = True
         return tags
 
+    def _holds_terms(self, X: Any) -> bool:
+        """Whether `X` is taken for a vectoriser's output, which the preset has learned folded."""
+        return bool(sparse.issparse(X)) and self.model is None and self.threshold is None
+
     def _parts(self, X: Any, first: bool) -> Any:
         """`X`, checked, in pieces that the clusterer takes."""
         if _holds_records(X):
@@ -114,11 +124,18 @@ class StreamClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         floats = [np.float64, np.float32]
         X = validate_data(self, X, reset=first, accept_sparse="csr", dtype=floats)
         if first:
-            self._folds = sparse.issparse(X) and X.shape[1] > FOLDED_WIDTH
+            self._folds = self._holds_terms(X) or (sparse.issparse(X) and X.shape[1] > FOLDED_WIDTH)
         parts = (X[start : start + _ROWS] for start in range(0, X.shape[0], _ROWS))
         if getattr(self, "_folds", False):
             return map(_folded, parts)
         return (part.toarray() for part in parts) if sparse.issparse(X) else parts
+
+
+def _model_for_terms() -> Model:
+    """`vectors`, looking further: a vectoriser's cosines are lower than those of embeddings."""
+    model = Model.preset("vectors")
+    floor = model.bias + _LEAST_COSINE * model.signals[0].weights[0]
+    return model.replace(join=model.to_dict()["join"] | {"floor": floor}, granularity=-0.5)
 
 
 def _holds_records(X: Any) -> bool:

@@ -156,6 +156,16 @@ def dated(feed: Feed, rng: Rng) -> Feed:
     return sorted(timed, key=lambda record: record["time"])
 
 
+def with_small_ones_dated(feeds: list[tuple[str, Feed]], rng: Rng) -> list[tuple[str, Feed]]:
+    """Give half of the tiny feeds times, or every dated start would be that of a long feed."""
+
+    def paced(feed: Feed) -> Feed:
+        times = np.cumsum(rng.exponential(log_uniform(rng, 10, DAY / 4), len(feed))).tolist()
+        return [record | {"time": time} for record, time in zip(feed, times, strict=True)]
+
+    return [(name, paced(f) if len(f) < 25 and rng.random() < 0.5 else f) for name, f in feeds]
+
+
 def varied(
     sets: dict[str, Feed],
     rng: Rng,
@@ -241,9 +251,13 @@ def trained(
     feeds: Sequence[tuple[str, Feed]],
     counts: Mapping[str, float],
     rounds: int = 6,
+    shift: float = joining.CAUTION,
     **sizes: object,
 ) -> Model:
-    """The join and merge scorers over a fixed link scorer. `sizes` are the join scorer's fields."""
+    """The join and merge scorers over a fixed link scorer.
+
+    `shift` moves the threshold, as the dev splits chose. `sizes` are the join scorer's fields.
+    """
     corpus, weights = encoded(links, feeds, counts)
     model = joining.untrained(links, corpus, None, merges=True)
     model = model.replace(join=model.to_dict()["join"] | sizes)
@@ -256,4 +270,4 @@ def trained(
         labelled=60_000,
         units=128,
     )
-    return joining.shifted(joining.calibrated(model, corpus), joining.CAUTION)
+    return joining.shifted(joining.calibrated(model, corpus), shift)

@@ -14,6 +14,7 @@ from l3m_fast import Model
 PROSE = ("ecbplus", "vietnamese_mds")
 SHORT = ("ecbplus", "uci_news_dense", "googlenews_ts")
 WHOLE = ("allsides", "gun_violence", "vietnamese_mds")
+ENGLISH_PROSE = ("ecbplus", "allsides", "gun_violence")
 TEXT = {"kind": "text", "tokeniser": 2, "floor": 0.25}
 STEMS = TEXT | {"terms": "stems", "limit": 150, "boilerplate": True}
 LONG = TEXT | {"terms": "long", "limit": 150, "link": False}
@@ -22,6 +23,7 @@ COUNTS = {
     "ecbplus": 2,
     "crisislex": 2,
     "uci_news": 2,
+    "phrases": 1.5,
     "beats": 0.5,
     "clauses": 0.4,
     "sentences": 0.5,
@@ -146,10 +148,16 @@ def tagged(feed: Feed, rng: Rng) -> Feed:
     return [r | {"text": f"{tags[rng.integers(len(tags))]} {r['text']}"} for r in feed]
 
 
-def phrased(records: Feed, filler: Sequence[str], rng: Rng) -> Feed:
+def everyday_words(sets: Sequence[Feed]) -> list[str]:
+    """The longer words of some prose that are no names, each as often as it is used."""
+    words = (word for records in sets for r in records[:300] for word in r["text"].split())
+    return [word for word in words if len(word) > 3 and word.islower()]
+
+
+def phrased(records: Feed, everyday: Sequence[str], rng: Rng) -> Feed:
     """A handful of items, most with one set phrase of everyday words, such as "Need advice"."""
-    everyday = [word for word in rng.choice(filler[:3000], 30) if word.islower()]
-    phrase = " ".join(everyday[: rng.integers(1, 4)]).capitalize()
+    picks = rng.integers(len(everyday), size=rng.integers(1, 4))
+    phrase = " ".join(everyday[at] for at in picks).capitalize()
     return [
         {"text": f"{phrase}. {r['text']}" if rng.random() < 0.8 else r["text"], "label": r["label"]}
         for r in feeds.handful(records, rng)
@@ -224,12 +232,13 @@ def training_feeds(data: Path, sets: Sequence[str], rng: Rng) -> list[tuple[str,
     headlines = [records for name, records in loaded.items() if name.startswith("uci")]
     for feed in (bursts(records, rng) for records in headlines for _ in range(40)):
         pool.append(("bursts", feeds.dated(feed, rng) if rng.random() < 0.4 else feed))
+    everyday = everyday_words([loaded[name] for name in ENGLISH_PROSE if name in loaded])
     for records in (*short, *headlines):
-        pool += [("set phrases", phrased(records, filler, rng)) for _ in range(250)]
+        pool += [("set phrases", phrased(records, everyday, rng)) for _ in range(250)]
     pool += [("sentences", sentences(rng)) for _ in range(2500)]
     counts = [int(feeds.log_uniform(rng, 5, 2000)) for _ in range(60)]
     pool += [("generated", generated(rng, n)) for n in (*counts, *range(4000, 24_000, 6000))]
-    return pool
+    return feeds.with_small_ones_dated(pool, rng)
 
 
 def build(data: Path, sets: Sequence[str] = STORY_SETS) -> Model:

@@ -12,7 +12,15 @@ from l3m_fast import Model
 
 SIGNALS = [*vectors.LINKS["signals"], news.STEMS | {"weights": [5]}, news.LONG, news.CAPITALS]
 LINKS = vectors.LINKS | {"bias": -6.5, "signals": SIGNALS}
-COUNTS = {"crisislex": 0.6, "ecbplus": 1.5, "articles": 4, "titles": 1.5, "bursts": 2}
+COUNTS = {
+    "crisislex": 0.4,
+    "phrases": 2,
+    "starts": 2,
+    "ecbplus": 1.5,
+    "articles": 4,
+    "titles": 1.5,
+    "bursts": 2,
+}
 
 
 def bursts(records: Feed, rng: Rng) -> Feed:
@@ -24,6 +32,19 @@ def bursts(records: Feed, rng: Rng) -> Feed:
         r | {"vector": r["vector"] + (drift[at] if r.get("burst") else 0)}
         for at, r in enumerate(feed)
     ]
+
+
+def small_feeds(data: Path, rng: Rng) -> list[tuple[str, Feed]]:
+    """The start of a feed of headlines on many subjects, with a set phrase or without."""
+    headlines = feeds.untimed(load("uci_news", "train", data))
+    everyday = news.everyday_words([load("ecbplus", "train", data)])
+    found = [news.phrased(headlines, everyday, rng) for _ in range(400)]
+    embedded = iter(with_vectors([record for feed in found for record in feed], MINILM))
+    pool = [("set phrases", [next(embedded) for _ in feed]) for feed in found]
+    headlines = feeds.untimed(vectors.sets_of(MINILM, data)["uci_news"])
+    for start, size in zip(rng.integers(3400, size=500), rng.integers(4, 24, 500), strict=True):
+        pool.append(("starts", headlines[start : start + size]))
+    return pool
 
 
 def training_feeds(data: Path, rng: Rng) -> list[tuple[str, Feed]]:
@@ -40,7 +61,8 @@ def training_feeds(data: Path, rng: Rng) -> list[tuple[str, Feed]]:
     titles = [{"text": record["title"], "label": record["label"]} for record in articles]
     translated = {"articles": articles, "titles": titles}
     sets = {name: with_vectors(records, MULTILINGUAL) for name, records in translated.items()}
-    return pool + [(f"translated {n}", feed) for n, feed in feeds.varied(sets, rng, 8000)]
+    pool += [(f"translated {n}", feed) for n, feed in feeds.varied(sets, rng, 8000)]
+    return feeds.with_small_ones_dated(pool + small_feeds(data, rng), rng)
 
 
 def build(data: Path) -> Model:
@@ -50,6 +72,7 @@ def build(data: Path) -> Model:
         Model.from_dict(LINKS),
         pool,
         COUNTS,
+        shift=-0.3,
         shortlist=24,
         candidates=5,
         share=0.01,

@@ -15,7 +15,7 @@ from l3m_fast.learn.joining import floor_at
 VECTORISED = ("uci_news", "uci_news_dense", "googlenews_ts", "ecbplus", "gun_violence")
 WIDTH = 384
 VECTOR = {"kind": "vector", "background": True, "weights": [10]}
-COUNTS = {"crisislex": 0.3, "uci_news_dense": 1.5, "ecbplus": 1.5, "ntrex": 2}
+COUNTS = {"crisislex": 0.3, "uci_news_dense": 1.5, "ecbplus": 1.5, "ntrex": 2, "blobs": 1.3}
 """By vectors alone, one story that fills a stream looks much like many on a high background."""
 LINKS = {
     "format": 2,
@@ -103,13 +103,13 @@ def training_feeds(data: Path, rng: Rng) -> list[tuple[str, Feed]]:
             pool.append((f"{encoder} {name}", offset(feed, rng) if rng.random() < lifted else feed))
     texts = feeds.varied({name: load(name, "train", data) for name in VECTORISED}, rng, 6000)
     pool += [(f"terms {name}", vectorised(feed, rng)) for name, feed in texts if len(feed) > 3]
-    counts = [int(feeds.log_uniform(rng, 20, 2500)) for _ in range(150)]
+    counts = [int(feeds.log_uniform(rng, 20, 2500)) for _ in range(120)]
     pool += [(f"blobs {at % 3}", blobs(rng, count)) for at, count in enumerate(counts)]
     pool += [("short blobs", blobs(rng, int(rng.integers(4, 30)))) for _ in range(1500)]
     pool += [("offset blobs", blobs(rng, int(rng.integers(20, 200)), 1)) for _ in range(500)]
     pool += [("scatter", scatter(rng)) for _ in range(25)]
     pool += [(f"long blobs {n % 2}", blobs(rng, 3000 + 1200 * n)) for n in range(10)]
-    return pool
+    return feeds.with_small_ones_dated(pool, rng)
 
 
 def build(data: Path) -> Model:

@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from l3m_fast.clusterer import cores
 from l3m_fast.history.labelled import LabelledHistory
+from l3m_fast.history.picking import pick_preset
 from l3m_fast.history.reading import EncoderLike, Reader
 from l3m_fast.learn.corpus import Corpus
 from l3m_fast.learn.examples import Examples, with_tables
@@ -226,9 +227,12 @@ def starting_model(
     """The model to start from, for text or vectors as the first record has; and the chunks."""
     rest = iter(items)
     first = next(rest, None)
-    vectors = embed is not None or (first is not None and fields.first_kind(first) == "vector")
-    if like is None or (embed is not None and like == "news"):
-        like = "news-embed" if embed is not None else "vectors" if vectors else "news"
+    kind = first and fields.first_kind(first)
+    vectors = embed is not None or kind == "vector"
+    if embed is not None and like in (None, "news"):
+        like = "news-embed"
+    elif like is None:
+        like = "vectors" if vectors else pick_preset(fields, first) if first and kind else "news"
     model = described(like).settled(vectors)
     if window is not None:
         model = structs.replace(model, window=Window.parse(window).spelled(), horizon=None)

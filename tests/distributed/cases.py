@@ -35,6 +35,7 @@ MODELS = {
     "vectors, best": Model.threshold(0.6).settled(vectors=True),
     "text, join": _joining(_WORDS, shortlist=12, floor=-1.5, recent=2),
     "vectors, join": _joining(_VECTORS),
+    "text, merges": streams.merging(_RNG, streams.model_of(_RNG, _WORDS, bias=-2), floor=-1.5),
     "news": "news",
     "vectors": "vectors",
     "chat": "chat",

@@ -26,7 +26,7 @@ def stories(count, seed=0):
 
 
 def b3(model, items):
-    clusters = Clusterer(model).add_many(items).cluster
+    clusters = Clusterer(model).add_many(items).story
     return metrics.b3([item["label"] for item in items], clusters).f1
 
 

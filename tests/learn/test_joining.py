@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from l3m_fast import Clusterer
+from l3m_fast import Clusterer, metrics, train
 from l3m_fast.learn import joining
 from l3m_fast.learn.corpus import Corpus
 from tests import streams
@@ -48,6 +48,44 @@ def test_gains_are_the_change_in_b3_once_later_items_have_followed():
     expected = [naive_gain(labels, clusters, *option) for option in options[["arrival", "cluster"]]]
     assert min(expected) < -1 and max(expected) > 1
     assert corpus.history.logged(corpus.labels)[0].gains == pytest.approx(expected, nan_ok=True)
+
+
+def test_a_merges_gain_is_the_change_in_b3_once_later_items_have_followed():
+    rng, items = np.random.default_rng(0), stories(300)
+    model = streams.merging(rng, streams.model_of(rng, TEXT, bias=-0.5))
+    model = model.replace(signals=[{"kind": "text", "weights": [6.0]}, {"kind": "gap"}])
+    corpus, answers = Corpus(model, examples_of(model, items), 1), Clusterer(model).add_many(items)
+    assert metrics.ari(corpus.history.cluster_again(model, log=True), answers.story) == 1
+    labels, expected = corpus.labels.tolist(), []
+    pairs = corpus.history.core.block.comparisons.view()[["arrival", "small", "large"]].tolist()
+    for i, *pair in pairs:
+        totals, seen, parts = Counter(labels), Counter(labels[:i]), [Counter(), Counter()]
+        for label, story in zip(labels, Clusterer(model).add_many(items[:i]).story, strict=False):
+            if story in pair:
+                parts[pair.index(story)][label] += totals[label] / seen[label]
+        expected.append(summed_b3([parts[0] + parts[1]], totals) - summed_b3(parts, totals))
+    assert answers.merged and min(expected) < 0 < max(expected)
+    assert corpus.history.logged(corpus.labels)[1].gains == pytest.approx(expected)
+
+
+def test_training_learns_to_merge_a_story_that_starts_in_pieces():
+    def in_pieces(count, seed):
+        """Each story starts as two halves with no word in common, and then has items with both."""
+        rng, items = np.random.default_rng(seed), []
+        for story in range(count):
+            for turn, halves in enumerate(["a", "b", "a", "b", "ab", "ab", "ab"]):
+                words = [f"{h}{story}x{w}" for h in halves for w in rng.choice(5, 4, replace=False)]
+                noise = [f"c{word}" for word in rng.integers(80, size=2)]
+                place = 7 * story + 9 * turn + rng.random()
+                items.append({"text": " ".join(words + noise), "label": story, "place": place})
+        return sorted(items, key=lambda item: item["place"])
+
+    later = in_pieces(40, 1)
+    answers = Clusterer(train(in_pieces(60, 0), like=[{"kind": "text"}])).add_many(later)
+    labels = [item["label"] for item in later]
+    assert (
+        metrics.b3(labels, answers.story).f1 > 0.95 > 0.85 > metrics.b3(labels, answers.cluster).f1
+    )
 
 
 def test_averaging_a_model_with_itself_changes_no_cluster():

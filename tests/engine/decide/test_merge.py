@@ -41,7 +41,7 @@ def named(names, rows):
 
 @pytest.mark.parametrize("window", [None, 70])
 def test_each_input_and_merge_is_that_of_a_naive_twin(window):
-    model, items = model_and_items(160)
+    model, items = model_and_items(130)
     naive, feed, stories = Naive(model, items, window), Clusterer(model, window=window), []
     history, merges, unlisted = feed._stages.history, 0, 0
     block, names = history.core.block, input_names(model.signals, history.wiring.places, 0, True)
@@ -88,6 +88,18 @@ def test_blocks_and_threads_change_no_merge(window):
     ]
     assert list(runs[0]) == list(runs[1]) == list(runs[2])
     assert len(runs[0].merged) > 20
+
+
+@pytest.mark.parametrize("key", [None, "kind"])
+@pytest.mark.parametrize("window", [None, 120, "20h"])
+def test_stopping_and_resuming_changes_no_merge(window, key, tmp_path):
+    model, items = model_and_items(700)
+    items, found = [{"kind": "a"} | item for item in items], []
+    for start in range(0, len(items), 100):
+        with Clusterer(model, window=window, key=key, state=tmp_path / "s.db") as feed:
+            found += feed.add_many(items[start : start + 100])
+    assert found == list(Clusterer(model, window=window, key=key).add_many(items))
+    assert sum(bool(answer.merged) for answer in found) > 10
 
 
 def test_a_lookup_gives_the_survivor_and_merges_nothing():

@@ -5,9 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
 
 from bench import data
 from l3m_fast import Clusterer, metrics
+from l3m_fast.sklearn import StreamClustering
 
 FEED = [
     json.loads(line)
@@ -127,7 +130,7 @@ def test_no_cluster_swallows_a_long_synthetic_feed():
     assert metrics.b3(labels, clusters).f1 > 0.85
 
 
-@pytest.mark.parametrize("offset", [0, 2])
+@pytest.mark.parametrize("offset", [0, 2, 4])
 @pytest.mark.parametrize(
     ("width", "clusters", "noise"), [(16, 5, 0.2), (64, 20, 0.5), (768, 300, 0.7)]
 )
@@ -140,11 +143,44 @@ def test_vectors_adapt_to_their_background(width, clusters, noise, offset):
 
 @shared
 def test_all_the_news_sets_as_one_stream_keep_their_stories():
-    sets = [(name, record) for name in data.NEWS_SETS for record in data.load(name, "dev")]
+    sets = [(name, record) for name in data.STORY_SETS for record in data.load(name, "dev")]
     labels = [f"{name} {record['label']}" for name, record in sets]
     clusters = Clusterer().add_many([record for _, record in sets]).story
-    assert np.bincount(clusters).max() < 0.1 * len(sets)
+    assert np.bincount(clusters).max() < 0.06 * len(sets)
     assert metrics.b3(labels, clusters).f1 > 0.8
+
+
+@shared
+@pytest.mark.parametrize("name", ["uci_news", "allsides", "gun_violence"])
+def test_no_story_swallows_a_sparse_feed_without_times(name):
+    records = data.load(name, "dev")
+    stories = Clusterer(fields={"time": ""}).add_many(records).story
+    assert np.bincount(stories).max() < 0.08 * len(records)
+
+
+@shared
+def test_granularity_moves_smoothly_where_one_story_fills_the_stream():
+    records = data.load("crisislex", "dev")
+    labels = [record["label"] for record in records]
+    scores = [b3(records, labels, granularity=g).f1 for g in (-1, -0.5, 0, 0.5, 1)]
+    assert scores[2] > 0.95
+    assert abs(np.diff(scores)).max() < 0.15
+
+
+@pytest.mark.parametrize(("window", "live"), [(None, 4096), ("all", 9000), (5000, 5000)])
+def test_the_horizon_keeps_a_dated_feed_flat_unless_a_window_is_given(window, live):
+    items = [{"text": f"word{at}", "time": 1.7e9 + at * DAY / 20} for at in range(9000)]
+    for feed, expected in ((items, live), ([item["text"] for item in items], window or "all")):
+        clusterer = Clusterer(window=window)
+        clusterer.add_many(feed)
+        kept, stop, *_ = clusterer._stages.history.span(None)
+        assert stop - kept == pytest.approx(9000 if expected == "all" else expected, abs=200)
+
+
+def test_a_vectorisers_output_is_clustered_with_no_threshold():
+    texts = [f"{item['title']} {item['text']}" for item in FEED]
+    found = make_pipeline(TfidfVectorizer(), StreamClustering()).fit_predict(texts)
+    assert metrics.b3(LABELS, found).f1 > 0.8
 
 
 @shared
