@@ -11,7 +11,7 @@ from l3m_fast.results import canonical
 from l3m_fast.store import pages
 from l3m_fast.store.changes import Ints
 from l3m_fast.store.pages import ERROR, FORGOTTEN, ITEM, NO_LINK, SEE_ROW, Located, Page, Row
-from l3m_fast.store.query.indexing import pages_changed, rebuild_id_index
+from l3m_fast.store.query.indexing import erase_sources, pages_changed, rebuild_id_index
 from l3m_fast.store.writer import Store
 
 _MANY = 100
@@ -21,6 +21,7 @@ _MANY = 100
 def erase_items(store: Store, items: Located, ids: Sequence[Id], names: Ints) -> None:
     """Links to the `ids` are cut out too, as are refused records with those ids' `names`."""
     positions, spellings, changed = items["position"], set(map(canonical, ids)), []
+    sources = {row.source for row in pages.rows_at(store.db, store.path, items)}
     for places in pages.scan(store.db, store.path):
         ours = places["stream"] == items["stream"][0]
         own = ours & np.isin(places["position"], positions)
@@ -39,6 +40,7 @@ def erase_items(store: Store, items: Located, ids: Sequence[Id], names: Ints) ->
                 pages.save(store.db, [erased])
                 changed.append(id)
     pages_changed(store.db, store.path, changed)
+    erase_sources(store.db, sources)
     if any(map(pages.is_address, ids)):
         rebuild_id_index(store.db)
     if len(items) > _MANY:

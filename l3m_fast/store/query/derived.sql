@@ -1,5 +1,7 @@
 -- The tables that queries read. indexing.py derives them from the pages and the changes, and
 -- fills in `$schema`: `main`, or `temp` for a reader that cannot write to the file.
+-- When rows outgrow a page or leave it nearly empty, SQLite moves their neighbours, and may leave
+-- copies that no erasure reaches. So a new row has some `slack`, which it gives up when it changes.
 -- An item's `number` is 256 * its page + its row there, so numbers rise in order of arrival.
 
 CREATE TABLE $schema.progress (
@@ -27,7 +29,8 @@ CREATE TABLE $schema.entries (
     id,
     named INTEGER NOT NULL,    -- 0 if it came without an id, so that `id` is its position
     era INTEGER NOT NULL,
-    listed INTEGER NOT NULL    -- 1, but for a moment in `Indexer._relist`
+    listed INTEGER NOT NULL,   -- 1, but for a moment in `Indexer._relist`
+    slack BLOB
 );
 -- An era is a run of arrivals. Its ids lie together, so that new ones go to a few pages of the index
 -- however random they are, and so that one era can be written afresh after an erasure.
@@ -48,7 +51,8 @@ CREATE INDEX $schema.entries_by_lot ON entries (story, stream, number * 40503 % 
 CREATE TABLE $schema.bodies (
     number INTEGER PRIMARY KEY,
     crc INTEGER NOT NULL,
-    json TEXT NOT NULL
+    json TEXT NOT NULL,        -- empty once its entry has gone
+    slack BLOB
 );
 
 -- A story that has lost its members keeps a row of size 0, so that its cursor can tell of it.

@@ -37,7 +37,8 @@ _ENTER = """
         FROM (SELECT 1) LEFT JOIN amended ON amended.stream = ?2 AND position = ?3
         LEFT JOIN aliases
             ON aliases.stream = ?2 AND aliases.cluster = iif(position IS NULL, ?4, amended.story)
-    ), ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, (SELECT max(start) FROM eras), 1)"""
+    ), ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, (SELECT max(start) FROM eras), 1,
+    zeroblob(4))"""
 
 
 def create(db: sqlite3.Connection, schema: str = "main") -> None:
@@ -58,6 +59,17 @@ def pages_changed(db: sqlite3.Connection, path: str, page_ids: Iterable[int]) ->
 def rebuild_id_index(db: sqlite3.Connection) -> None:
     """As the index grows, SQLite leaves a stray copy of about one id in 3,000 in unused space."""
     db.execute("REINDEX entries_by_id")
+
+
+def erase_sources(db: sqlite3.Connection, sources: Iterable[str | None]) -> None:
+    """If a source has lost its last item, write `outlets` afresh, for the same reason."""
+    query = "SELECT 1 FROM outlets WHERE source = ? LIMIT 1"
+    if not all(db.execute(query, (source,)).fetchall() for source in sources if source):
+        db.execute("DELETE FROM outlets")
+        db.execute(
+            "INSERT INTO outlets SELECT stream, story, source, count(*) FROM entries "
+            "WHERE source IS NOT NULL GROUP BY stream, story, source"
+        )
 
 
 def first_page_for(db: sqlite3.Connection, stream: int, position: int) -> int:
@@ -133,7 +145,8 @@ class Indexer:
 
     def _refile(self, numbers: list[int], stream: int, story: int) -> None:
         left = self._uncount(numbers)
-        self._db.execute(f"UPDATE entries SET story = ? WHERE {_LISTED}", (story, str(numbers)))
+        refile = f"UPDATE entries SET story = ?, slack = NULL WHERE {_LISTED}"
+        self._db.execute(refile, (story, str(numbers)))
         self._find_ends(left)
         self._count(_LISTED, str(numbers))
         self.words.add(numbers)
@@ -141,8 +154,8 @@ class Indexer:
     def _delete(self, numbers: list[int]) -> list[tuple[int, int]]:
         """Take out entries. Returns the stream and id of each story that lost some."""
         left = self._uncount(numbers)
-        for table in ("entries", "bodies"):
-            self._db.execute(f"DELETE FROM {table} WHERE {_LISTED}", (str(numbers),))
+        for statement in "DELETE FROM entries", "UPDATE bodies SET crc = 0, json = ''":
+            self._db.execute(f"{statement} WHERE {_LISTED}", (str(numbers),))
         self._find_ends(left)
         return left
 
@@ -211,8 +224,9 @@ class Indexer:
         """Put a page's rows in `bodies`, where they have those numbers and are not there yet."""
         rows = enumerate(map(bytes, _split(page.answers)), page.id * PAGE)
         self._db.executemany(
-            "INSERT OR IGNORE INTO bodies VALUES (?, ?, CAST(? AS TEXT)) ON CONFLICT DO UPDATE "
-            "SET crc = excluded.crc, json = excluded.json WHERE json != excluded.json",
+            "INSERT OR IGNORE INTO bodies VALUES (?, ?, CAST(? AS TEXT), zeroblob(5)) "
+            "ON CONFLICT DO UPDATE SET crc = excluded.crc, json = excluded.json, slack = NULL "
+            "WHERE json != excluded.json",
             [(number, crc32(json), json) for number, json in rows if number in numbers],
         )
 
@@ -293,7 +307,7 @@ class Indexer:
 
     def reread(self, page_ids: list[int]) -> None:
         """Make the entries of these pages agree with them again."""
-        gone, thinned, forgotten = [], [], []
+        gone, thinned, forgotten, deleted = [], [], [], []
         for id in page_ids:
             numbers = set(self._numbers("number BETWEEN ?1 AND ?1 + ?2", id * PAGE, PAGE - 1))
             kept: set[int] = set()
@@ -304,6 +318,8 @@ class Indexer:
                 kept = {id * PAGE + row for row in page.places["row"][kinds == ITEM].tolist()}
                 self._copy(page, numbers & kept)
                 forgotten += [id] * bool((kinds == FORGOTTEN).any())
+            else:
+                deleted.append((id,))
             gone += sorted(numbers - kept)
             # A version that an edit replaced has no entry, but its words may still be in a shard.
             if len(kept) < slots:
@@ -312,6 +328,10 @@ class Indexer:
         self._drop_leftovers()
         self._touch(0, self._delete(gone))
         self._relist(forgotten)
+        self._db.executemany(  # only pruning deletes a page, and a VACUUM follows that
+            f"DELETE FROM bodies WHERE number BETWEEN ?1 * {PAGE} AND ?1 * {PAGE} + {PAGE - 1}",
+            deleted,
+        )
 
     def _drop_leftovers(self) -> None:
         """Keep a pruned file flat: drop empty eras, and all but the latest emptied stories."""
