@@ -101,7 +101,8 @@ class LabelledHistory(History):
         stories[offsets + merges["absorbed"]] = offsets + merges["survivor"]
         while (stories != stories[stories]).any():
             stories = stories[stories]
-        return stories[starts + self.arrivals["cluster"]]
+        clusters: Ints = starts + self.arrivals["cluster"]
+        return stories[clusters]
 
     def logged(self, labels: Ints) -> tuple[Logged, Logged]:
         """What the join scorer and the merge scorer saw in the last clustering.
@@ -135,7 +136,7 @@ class StoredVectors(History):
 
     def vector(self, key: Id | None, position: int) -> NDArray[np.float32]:
         stream, width = self._stream(key), self.core.plan.width
-        return stream.dense.rows.view().reshape(-1, width)[position - stream.base].copy()
+        return np.array(stream.dense.rows.view().reshape(-1, width)[position - stream.base])
 
 
 class LinkDescent:

@@ -25,7 +25,7 @@ from l3m_fast.learn.training import labelled_reader, reported, train_examples, w
 from l3m_fast.learn.tuning import Scored
 from l3m_fast.model import Model
 from l3m_fast.model.settings import FUNCTION, Settings
-from l3m_fast.records import Fields, chunks
+from l3m_fast.records import Fields, Id, chunks
 from l3m_fast.results import canonical
 from l3m_fast.store import database, live_segments
 from l3m_fast.store.opening import open_for_reading
@@ -71,7 +71,7 @@ def train_from_state(
 
 def _near_corrections(reader: StateReader) -> Iterator[tuple[Item, bool]]:
     """The items near a member of a corrected story, each with whether it is such a member."""
-    touched = defaultdict(set)
+    touched: defaultdict[Id | None, set[int]] = defaultdict(set)
     for change in reader.corrections():
         touched[change.key] |= {reader.story(id, change.key) for id in (change.story, change.other)}
     for key, stories in touched.items():

@@ -90,10 +90,9 @@ def widened(model: Model, like: Model) -> Model:
 
 def _choices(logged: Logged, groups: NDArray[np.int64], weights: Weights, by_b3: bool) -> Choices:
     """Make each group of logged rows one decision, leaving out rows that labels cannot judge."""
-    arrivals, features, gains, groups = (
-        part[~np.isnan(logged.gains)] for part in (*logged, groups)
-    )
-    _, first, row = np.unique(groups, return_index=True, return_inverse=True)
+    known = ~np.isnan(logged.gains)
+    arrivals, features, gains = logged.arrivals[known], logged.inputs[known], logged.gains[known]
+    _, first, row = np.unique(groups[known], return_index=True, return_inverse=True)
     cells = row, np.arange(len(row)) - first[row]
     shape = len(first), cells[1].max(initial=0) + 1
     candidates, gained = np.full(shape, -1), np.zeros((shape[0], shape[1] + 1))

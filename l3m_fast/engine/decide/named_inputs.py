@@ -230,12 +230,14 @@ rarity_inputs = _maker(RarityInputs)
 
 
 @instruction
-def write(typing: Any, record: Any, address: Any) -> Any:
-    """Copy a record of inputs to an address, and return how many they are."""
-
+def _write(typing: Any, record: Any, address: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         target = builder.inttoptr(values[1], I8.as_pointer())
         cgutils.raw_memcpy(builder, target, values[0], I64(record.size), 1)
         return I64(len(record.fields))
 
     return types.int64(record, types.int64), emit
+
+
+write: Callable[[Struct, int], int] = _write
+"""Copy a record of inputs to an address, and return how many they are."""
