@@ -51,7 +51,7 @@ bench-queries: $(VENV)/has-bench ## Time each query on ten million items that ar
 bench-service: $(VENV)/has-bench ## Time the service: batches against the command, and single posts
 	$(BENCH) bench/test_service.py
 
-quality: $(VENV)/has-bench ## Score us beside the peers on the labelled sets; ARGS=--left-out adds unseen sets
+quality: $(VENV)/has-bench ## Score us beside the peers on the labelled sets; ARGS=left_out scores unseen sets
 	$(BIN)/python -m bench.quality $(ARGS)
 	$(BIN)/python -m bench.operations
 

@@ -18,6 +18,8 @@ _JOIN_ITEMS = 40_000
 """Fewer items than this are thinned into several streams, for the network to see more cases."""
 _ENOUGH, _ENOUGH_RECENT = 150, 5000
 """Labelled items from which a fresh network is about as good; more if it has many inputs."""
+_MERGING_LEAD = 0.02
+"""One stream holds few merges, so scorers learned from it alone carry over less well."""
 _TRUSTED = 60
 """Held-out clusters that count as much as training does."""
 
@@ -27,6 +29,8 @@ def _head_start(model: Model, labelled: int) -> float:
 
     They are a noisy guide, and flatter a start that was trained on them.
     """
+    if model.merge:
+        return _MERGING_LEAD + 0.05 * (labelled < _ENOUGH)
     enough = _ENOUGH_RECENT if model.join and model.join.recent else _ENOUGH
     return float(np.clip(0.02 * np.log2(enough / labelled), -0.05, 0.05))
 
@@ -42,25 +46,20 @@ def _trust(held: Examples) -> float:
 
 
 def tuned_join(job: Job, gamma: float | None, passes: int | None) -> Scored:
-    """Adapt the starting model's scorers, train new ones, or take the better of the two.
-
-    A model that merges is only adapted: one stream holds too few merges to learn them afresh.
-    """
+    """Train new scorers and, if the starting model has some, adapt those; take the better."""
     rng, like = np.random.default_rng(job.seed), job.like
     adaptable = like.join is not None and gamma is None
-    ways = [True] if adaptable and like.merge else [False, True] if adaptable else [False]
+    ways = [False, True] if adaptable else [False]
     share = 1 / (2 + (len(ways) + (job.head is not job.whole)) * joining.ROUNDS)
     labelled = int((job.head.labels >= 0).sum())
     corpus, judge = _varied(job, job.head, rng), job.dev
     if judge.history.content_only:
         judge = _varied(job, job.held.from_first_label(), rng)
-    starts = {True: joining.levelled(like)}
-    if False in ways:
-        merges = corpus.history.content_only and (like.join is None or like.merge is not None)
-        links = _links(job, corpus, gamma, passes, rng)
-        starts[False] = joining.untrained(links, corpus, like.join, merges)
-    if len(ways) > 1:
-        starts[True] = joining.widened(starts[True], starts[False])
+    merges = corpus.history.content_only and (like.join is None or like.merge is not None)
+    fresh = joining.untrained(_links(job, corpus, gamma, passes, rng), corpus, like.join, merges)
+    starts = {False: fresh}
+    if adaptable:
+        starts[True] = joining.widened(joining.levelled(like), fresh)
     job.progress(share)
 
     def fitted(corpus: Corpus, adapt: bool) -> Model:
@@ -82,7 +81,7 @@ def tuned_join(job: Job, gamma: float | None, passes: int | None) -> Scored:
     again = joining.shifted(fitted(corpus, adapt), shift)
     # Averaging adapted networks would double a model's size each time it is retrained.
     model = again if adapt else joining.averaged(model, again)
-    return Scored(score, joining.calibrated(model, corpus), settings)
+    return Scored(score, joining.calibrated(model, Corpus(like, job.whole, job.threads)), settings)
 
 
 def _links(
