@@ -10,7 +10,7 @@ BEST, MASS, SAMPLE, SUM, JOIN = range(5)
 TEXT_COSINE, OVERLAP, VECTOR_COSINE, GAP, CURVE, NUMBER, SAME, PRESENT, LATEST, TABLE, GIVEN = (
     range(11)
 )
-"""Kinds of signal; `signals.measure` defines each."""
+"""Kinds of signal; `score.measure` defines each."""
 
 WORDS, CAPITALS, GRAMS, SENTENCES, STEMS, LONG, TEMPLATE, PARTS = range(8)
 """What a text channel takes as its terms."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
+from l3m_fast.embed import load_encoder
 from l3m_fast.history.history import History
 from l3m_fast.history.picking import pick_preset
 from l3m_fast.history.reading import EncoderLike, Reader
@@ -51,16 +52,22 @@ class Stages:
         asked = settings.find_model("news" if settings.embed is None else "news-embed")
         self.asked = settings.adjusted(asked)  # bad settings fail now, not at the first record
         waits = any(isinstance(signal, kinds.Cosine) for signal in asked.signals)
-        if settings.embed is not None or (settings.model and not waits):
+        if settings.model and (settings.embed is not None or not waits):
             self._start(asked.settled(vectors=True))
+        elif settings.embed is not None and not callable(embed):
+            self._embed = load_encoder(settings.embed, threads)  # so that a wrong name fails now
 
     @property
     def is_empty(self) -> bool:
         return self.model is None or not self.history.streams
 
+    @property
+    def encoder(self) -> EncoderLike | None:
+        return self.reader.encoder if self.model else self._embed
+
     def twin(self) -> "Stages":
         """One with the same settings, but no items, workers or state."""
-        return Stages(self.settings, self.reader.encoder if self.model else None, self._threads)
+        return Stages(self.settings, self.encoder, self._threads)
 
     def read(self, chunk: Chunk) -> Batch | Assignments:
         """A chunk's columns or, while no record has been good, its refusals."""
@@ -70,6 +77,9 @@ class Stages:
                 probe = Fields(self.fields.mapping, self.fields.key)
                 return Assignments.refused(len(chunk), probe.batch(chunk, _ANY_CONTENT).errors)
             preset = "vectors" if kind == "vector" else pick_preset(self.fields, chunk)
+            if self.settings.embed is not None:
+                kind, twin = "vector", f"{preset}-embed"
+                preset = twin if twin in Model.presets() else "news-embed"
             asked = self.settings.find_model(preset)
             self.fields.warns_of_vectors = kind == "text"
             self._start(asked.settled(kind == "vector"))
@@ -100,7 +110,7 @@ class Stages:
         """Empty stages, in this process, for these settings with some `changes`."""
         settings = self.learned_settings().changed(changes)
         if self.model is None:
-            return Stages(settings, embed, self._threads)
+            return Stages(settings, embed or self.encoder, self._threads)
         had_vectors = self.history.inputs.vector is not None
         model = settings.find_model("news").settled(had_vectors or settings.embed is not None)
         settings = settings.with_model(model)

@@ -89,7 +89,7 @@ class StoredStages(Stages):
 
     def hand_over(self, successor: Stages) -> "StoredStages":
         self._check_window(successor)
-        store, encoder = self.store, successor.reader.encoder if successor.model else None
+        store, encoder = self.store, successor.encoder
         with store.transaction():
             id = store_settings(store, self, successor)
             stages = StoredStages(store, successor.settings, encoder, self._threads, self._spread)

@@ -94,3 +94,17 @@ def test_a_reply_finds_its_thread_in_a_state_long_after_the_window(tmp_path):
         first = feed.add_many([root, *(message(1000 + at, f"note {at}") for at in range(400))])
         reply = feed.add(message(3000, "fixed now", thread_ts=root["ts"]))
     assert reply.cluster == first.story[0] != first.story[-1]
+
+
+@pytest.mark.parametrize(
+    ("item", "preset"),
+    [
+        ({"Issue key": "A-1", "Issue Type": "Bug", "Summary": "Export fails"}, "tickets-embed"),
+        ({"title": "Ferry runs aground"}, "news-embed"),
+        ("2026-03-01 10:00:01 ERROR disk full", "news-embed"),
+    ],
+)
+def test_an_encoder_gets_the_picks_twin_where_it_has_one(item, preset):
+    feed = Clusterer(embed=lambda texts: [[len(text), 1] for text in texts])
+    assert feed.lookup(item).new and feed.add(item).new
+    assert feed.model.name == preset

@@ -12,7 +12,7 @@ from l3m_fast.engine.runtime.jit import kernel
 from l3m_fast.engine.runtime.memory import Vec
 from l3m_fast.engine.state.block import Recalled
 from l3m_fast.engine.state.cells import unquoted
-from l3m_fast.engine.state.stream import REUSED, REVISED, REWRITTEN, Stream
+from l3m_fast.engine.state.stream import PLAIN_ID, REUSED, REVISED, REWRITTEN, Stream
 
 _ALIKE = 0.4
 """The share of their bits that two sketches must have in common, if one text edits the other."""
@@ -52,14 +52,15 @@ def version_of(stream: Stream, item: int, time: float, earlier: Recalled) -> int
     """Whether the newest item is REVISED or REWRITTEN from an `earlier` one, or has REUSED its id.
 
     A row number marks an edit only if the words are alike and the times are close. Any other id
-    does unless both are far apart, or its items keep changing entirely. A number above 1 that
-    comes again with the same time, down to its seconds, is a database's id and no row number.
+    does unless both are far apart, or its items keep changing entirely, or the id before it did. A
+    number above 1 that comes again with the same time, down to its seconds, is a database's id and
+    no row number.
     """
     number, is_row_number = _number_of(stream, item)
-    if item and stream.items[item - 1].version == REUSED:
-        before = _number_of(stream, item - 1)[0]
-        if before >= 0 and (number > before or 0 <= number <= 1):  # a renumbered file goes on
-            return REUSED
+    previous = stream.items[item - 1].version if item else PLAIN_ID
+    before = _number_of(stream, item - 1)[0] if previous >= REWRITTEN else -1
+    if previous == REUSED and before >= 0 and (number > before or 0 <= number <= 1):
+        return REUSED  # a renumbered file goes on
     sketch, gap = stream.items[item].sketch, abs(time - earlier.time)
     if number > 1 and gap == 0 and time % 60 and not stream.items[item].undated:
         is_row_number = False
@@ -70,4 +71,5 @@ def version_of(stream: Stream, item: int, time: float, earlier: Recalled) -> int
         return REUSED if is_row_number and far else REVISED
     live = earlier.position >= stream.first
     restless = live and stream.items[earlier.position - stream.base].version >= REWRITTEN
-    return REUSED if is_row_number or far or restless else REWRITTEN
+    counting = before >= 0 and number == before + 1
+    return REUSED if is_row_number or far or restless or counting else REWRITTEN

@@ -111,3 +111,8 @@ def test_an_undated_item_is_edited_alike_from_memory_and_from_the_state(window, 
         clusterer.add_many(rows)
     with feed(state=tmp_path / "feed.db") as clusterer:
         assert clusterer.add({"id": "a/b", "text": "ferry aground"}).edit
+
+
+def test_a_short_undated_file_of_prefixed_numbers_is_not_taken_for_a_run_of_rewrites():
+    rows = [{"id": f"row-{at % 8 + 1}", "text": f"a{at} b{at} c{at}"} for at in range(16)]
+    assert not feed().add_many(rows).edit[9:].any()
