@@ -4,6 +4,7 @@ Everything is trained and tuned on the train splits alone.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ import click
 import numpy as np
 
 from bench import quality_peers
-from bench.data import EMBEDDED, STORY_SETS, Record, data_option, embedded, load, text_of
+from bench.data import EMBEDDED, STORY_SETS, Record, data_option, embedded, load
 from bench.presets import news
 from l3m_fast import Clusterer, Model, metrics, train
 
@@ -97,19 +98,13 @@ def left_out(data: Path) -> None:
 
 
 def embeddings(data: Path) -> None:
-    def with_text(name: str) -> Judged:
-        records = embedded(name, "dev", encoder, data)
-        known = {text_of(record): record.pop("vector") for record in records}
-        return judged(
-            "news-embed", records, embed=lambda texts: np.array([known[t] for t in texts])
-        )
-
-    def alone(name: str) -> Judged:
-        return judged("vectors", embedded(name, "dev", encoder, data))
+    def run(model: Model, encoder: str, name: str) -> Judged:
+        return judged(model, embedded(name, "dev", encoder, data))
 
     for encoder, sets in EMBEDDED.items():
-        report(f"`news-embed`, {Path(encoder).name}", list(sets), with_text)
-        report(f"`vectors`, {Path(encoder).name}", list(sets), alone)
+        for name in ("news-embed", "vectors"):
+            model = Model.preset(name).replace(embed=None)  # the records bring their vectors
+            report(f"`{name}`, {Path(encoder).name}", list(sets), partial(run, model, encoder))
 
 
 def threaded(data: Path) -> None:
