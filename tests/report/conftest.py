@@ -29,7 +29,7 @@ def state_of(tmp_path):
     return build
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
     pytest.importorskip("playwright")
     from tests.report.browser import CHROMIUM, chromium

@@ -43,7 +43,9 @@ def test_reopening_at_any_moment_gives_the_answers_of_an_unbroken_run(name, rule
     rng, model, items = case(name, rule)
     for at, (window, key) in enumerate([(None, None), (12, "room"), ("5h", None)]):
         settings, path = {"window": window, "key": key, "seed": 5}, tmp_path / f"{at}.db"
-        expected, got = rows(Clusterer(model, **settings).add_many(items)), []
+        # An unpruned state also knows a repeat whose original has left the window.
+        unbroken = Clusterer(model, state=":memory:" if window == "5h" else None, **settings)
+        expected, got = rows(unbroken.add_many(items)), []
         Clusterer(model, state=path, **settings).close()
         for part in np.split(np.array(items), sorted(rng.integers(len(items), size=4))):
             with Clusterer(state=path, prune=window == 12) as feed:
