@@ -22,9 +22,12 @@ _UNITS = ((1e11, 1.0), (1e14, 1e3), (1e17, 1e6), (1e20, 1e9))
 _from_iso = datetime.fromisoformat
 _LONGEST = 100
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?")
-_COMPACT = re.compile(
-    r"((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))((?:[01]\d|2[0-3])(?:[0-5]\d){1,2})?"
-)
+_COMPACT_DAY = r"((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))"
+_COMPACT = re.compile(rf"{_COMPACT_DAY}((?:[01]\d|2[0-3])[0-5]\d(?:[0-5]\d(?:\d{{3}})?)?)?")
+_COMPACT_HOUR = re.compile(rf"{_COMPACT_DAY}([01]\d|2[0-4])")
+_DOT_NET = re.compile(r"/Date\((-?\d+)([-+]\d{4})?\)/")
+_ZERO_DATE = "0000-00-00"
+"""MySQL's missing date."""
 _CLOCK = re.compile(r"\s*\d\d?:\d\d(:\d\d([.,:]\d+)?)?\s?[A-Za-z. ]{0,9}([-+][\d:]{2,5})?\s*")
 _COLON_BEFORE_FRACTION = re.compile(r"(?<![\d:])(\d\d?:\d\d:\d\d):(?=\d{1,6}\b)")
 _SIGN_BEFORE_CLOCK = re.compile(r"((?<=/\d{4}):| @ )(?=\d\d:)")
@@ -35,7 +38,8 @@ _SMALL = 1e8
 _SPREADSHEET_1970 = 25569
 _YES_OR_NO = ("true", "false", "yes", "no")
 # People mean "GMT+2" as two hours east; dateutil follows POSIX, where it is west.
-_OFFSET_PREFIX = re.compile(r"(?:GMT|UTC)(?=[-+]\d)|\(.*\)$|\[.*\]$")
+# A zone's name after an offset, in brackets or as Go prints it, says nothing more.
+_BESIDE_OFFSET = re.compile(r"(?:GMT|UTC)(?=[-+]\d)|\(.*\)$|\[.*\]$|(?<= [-+]\d{4}) [A-Z]{3,5}$")
 # Hours east of UTC: the zones of RFC 822, and other abbreviations with one common meaning.
 _ZONES = {
     **{"UT": 0, "UTC": 0, "GMT": 0, "Z": 0, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5},
@@ -55,9 +59,9 @@ class OnDay(NamedTuple):
 class TimeReader:
     """Reads the times of one stream. `order` settles dates such as 03/04/2026.
 
-    A small number may be a date (20260314, or a spreadsheet's day 46095) or seconds from some
-    start. Seconds pass through those same values, so once a stream has had a small number that
-    is no date, `counts_seconds` is set and all its small numbers are seconds.
+    A number may be a date (20260314, 2026031410, or a spreadsheet's day 46095) or a count of
+    seconds. A count passes through those same values, so once a stream has had a number of such
+    a size that is no date, `counts_seconds` is set and all such numbers are seconds.
     """
 
     def __init__(self) -> None:
@@ -96,23 +100,32 @@ class TimeReader:
         if dated and isinstance(value, bool | str) and str(value).lower() in _YES_OR_NO:
             return math.nan  # `published: true`
         when = seconds(value, self.order)
-        if not abs(when) < _SMALL:
+        if self.counts_seconds or not _may_be_a_date(when):
             return when
         if isinstance(value, str) and _NUMBER.fullmatch(value.strip()):
-            return self._small(when, dated, value.strip())
-        is_number = isinstance(value, int | float | np.number)
-        return self._small(when, dated, value) if is_number else when
+            value = value.strip()
+        elif not isinstance(value, int | float | np.number):
+            return when
+        if when < _SMALL:
+            return self._small(when, dated, value)
+        return self._hour(when) if float(value) == when else when
 
     def uniform(self, column: Column) -> NDArray[np.float64] | None:
         """`one` of a whole column if it is all in one of the usual forms, else None."""
         found = uniform_seconds(column) if len(column) else None
-        if found is None or self.counts_seconds or isinstance(column[0], str | np.datetime64):
+        if found is None or self.counts_seconds or not _may_be_a_date(found).any():
             return found
-        return None if (np.abs(found) < _SMALL).any() else found
+        if isinstance(column[0], np.datetime64) or str(column[0])[4:5] == "-":
+            return found
+        return None if _may_be_a_date(np.asarray(column, np.float64)).any() else found
+
+    def _hour(self, count: float) -> float:
+        if count % 1 == 0 and (compact := _COMPACT_HOUR.fullmatch(str(int(count)))):
+            return _from_text(compact[1], None) + 3600 * int(compact[2])
+        self.counts_seconds = True
+        return count
 
     def _small(self, count: float, dated: bool, value: Any) -> float:
-        if self.counts_seconds:
-            return count
         if count % 1 == 0 and _COMPACT.fullmatch(digits := str(int(count))):
             return _from_text(digits, None)
         # Days from 1954 to 2118; or from 2009 to 2050, under a name that says less.
@@ -135,6 +148,11 @@ class TimeReader:
         if start % _DAY:  # the date has a time of its own
             return start
         return _from_text(f"{(_EPOCH + timedelta(seconds=start)).date()} {clock}", None)
+
+
+def _may_be_a_date(count: Any) -> Any:
+    """Whether a count of seconds is small, or has the size of 2026031410."""
+    return (abs(count) < _SMALL) | ((count >= 19e8) & (count < 21e8))
 
 
 def on_days(clocks: Column, days: Column, is_table: bool) -> Column:
@@ -192,7 +210,8 @@ def seconds(value: Any, order: str | None = None) -> float:
         return float(_from_datetime64(value))
     if isinstance(value, bool | np.bool_) or not hasattr(value, "__float__"):
         raise wrong_type(value, "a time")
-    return _from_epoch(number(value))
+    # A float cannot hold all 17 digits of 20260314153000123.
+    return _from_epoch(int(value) if isinstance(value, int | np.integer) else number(value))
 
 
 def uniform_seconds(column: Column) -> NDArray[np.float64] | None:
@@ -224,7 +243,7 @@ def _from_datetime64(moments: Any) -> Any:
 
 
 def _from_epoch(count: float) -> float:
-    if _may_be_compact(count) and _COMPACT.fullmatch(digits := str(int(count))):
+    if 1e11 < count < 1e17 and _COMPACT.fullmatch(digits := str(int(count))):
         return _from_text(digits, None)
     for limit, per_second in _UNITS:
         if abs(count) < limit:
@@ -232,14 +251,10 @@ def _from_epoch(count: float) -> float:
     raise _not_a_time(count)
 
 
-def _may_be_compact(count: Any) -> Any:
-    """Whether a number has the size of 202603141530 or 20260314153000."""
-    return ((count >= 19e10) & (count < 21e10)) | ((count >= 19e12) & (count < 21e12))
-
-
 def _from_epochs(column: Column) -> NDArray[np.float64] | None:
     counts = np.asarray(column, np.float64)
-    if _may_be_compact(counts).any():
+    # The sizes of 202603141530, and of the same with seconds and with milliseconds.
+    if any(((counts >= 19 * size) & (counts < 21 * size)).any() for size in (1e10, 1e12, 1e15)):
         return None
     limits, per_second = np.array(_UNITS).T
     unit = np.searchsorted(limits, np.abs(np.nan_to_num(counts)), side="right")
@@ -255,11 +270,14 @@ def _not_a_time(value: Any) -> ValueError:
 
 @lru_cache(maxsize=4096)
 def _from_text(text: str, order: str | None) -> float:
-    if text.lower() in NO_NUMBER:
+    if text.lower() in NO_NUMBER or text.startswith(_ZERO_DATE):
         return math.nan
     spelled = text
     if compact := _COMPACT.fullmatch(text):
-        spelled = f"{compact[1]}T{compact[2] or '00'}"
+        clock = (compact[2] or "").ljust(9, "0")
+        spelled = f"{compact[1]}T{clock[:6]}.{clock[6:]}"
+    elif wrapped := _DOT_NET.fullmatch(text):
+        return int(wrapped[1]) / 1000
     elif _NUMBER.fullmatch(text):
         return _from_epoch(float(text))
     elif numeric := _SHORT_DATE.search(text):
@@ -311,7 +329,7 @@ def _from_words(text: str) -> datetime:
     # RFC 822 is common enough to deserve the parser that is ten times as fast.
     if re.fullmatch(r"(\w{3}, )?\d\d? \w{3} \d{4} \d\d:\d\d(:\d\d)? ([-+]\d{4}|GMT)", text):
         return parsedate_to_datetime(text)
-    text = _OFFSET_PREFIX.sub("", text)
+    text = _BESIDE_OFFSET.sub("", text)
     # dateutil fills what is absent from a default, so two defaults expose a partial date.
     one: datetime
     one, other = (

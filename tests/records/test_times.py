@@ -38,6 +38,8 @@ def machine_in_another_zone(monkeypatch):
         *(MOMENT, MOMENT.replace(tzinfo=None), MOMENT.astimezone(timezone(timedelta(hours=3)))),
         *(20260314153000, 202603141530, "2026.03.14 15:30", "14/Mar/2026:16:30:00 +0100"),
         *("2026-03-14 15:30:00,000", "2026-03-14 15:30:00:000", np.datetime64("2026-03-14T15:30")),
+        *(20260314153000000, "20260314153000000", f"/Date({EPOCH}000+0100)/"),
+        *("2026-03-14 15:30:00.000000000 +0000 UTC", "2026-03-14 21:00:00 +0530 IST"),
     ],
 )
 def test_every_spelling_is_the_same_moment(value):
@@ -50,7 +52,9 @@ def test_milliseconds_that_look_like_a_compact_date_are_milliseconds():
     assert seconds("1701011200123") == uniform_seconds(["1701011200123"])[0] == 1701011200.123
 
 
-@pytest.mark.parametrize("value", [None, math.nan, "", " ", "NaT", "null", np.datetime64("NaT")])
+@pytest.mark.parametrize(
+    "value", [None, math.nan, "", " ", "NaT", "null", np.datetime64("NaT"), "0000-00-00 00:00:00"]
+)
 def test_missing_times(value):
     assert math.isnan(seconds(value))
 
@@ -92,6 +96,26 @@ DAY = EPOCH - 55_800
 )
 def test_a_number_may_be_a_date(name, value, expected):
     assert times_of(name, [value, value]) == [expected, expected]
+
+
+@pytest.mark.parametrize("name", ["time", "Created At"])
+@pytest.mark.parametrize("spell", [int, float, str, np.int64])
+def test_ten_digits_that_name_an_hour_are_that_hour(name, spell):
+    hours = [spell(digits) for digits in (2026031410, 2026031424, 2026031501)]
+    expected = [DAY + 3600 * hour for hour in (10, 24, 25)]
+    assert times_of(name, hours) == expected
+    assert Fields().batch(Chunk(columns={name: hours}), TIME).numbers[:, 0].tolist() == expected
+    assert Fields().one({name: hours[0]}, TIME)[3] == expected[:1]
+
+
+def test_an_epoch_stays_one_as_it_passes_through_numbers_that_could_be_hours():
+    epochs = [2026031399, 2026031410]
+    assert times_of("time", epochs) == times_of("time", map(str, epochs)) == epochs
+    assert times_of("time", [2026031410_000]) == [2026031410]
+
+
+def test_a_compact_time_keeps_its_milliseconds():
+    assert times_of("time", [20260314153059999]) == [EPOCH + 59.999]
 
 
 def test_offsets_stay_seconds_as_they_pass_through_numbers_that_could_be_dates():

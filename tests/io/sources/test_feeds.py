@@ -158,7 +158,6 @@ def test_an_entrys_source_is_its_publisher():
         ("14 mars 2026 10:00", 10),
         ("yesterday", None),
         ("03/04/2026", None),
-        ("0000-00-00 00:00:00", None),
         ("2026 (spring)", None),
     ],
 )
