@@ -12,6 +12,7 @@ CAPTION = "hidden-caption"
 
 _CATEGORIES = 16
 _LONGEST_NAME = 4096
+_DECLARATION = re.compile(r"\A<\?xml\s[^>]*>")
 # Any declaration but that of a short plain text, which cannot grow a feed much or name a file.
 _RISKY_ENTITY = re.compile(rb'<!ENTITY(?!\s+\w+\s+"(?:&#\w{1,8};|[^&"<>%]{0,32})"\s*>)')
 _VERBATIM = rb"(?is)<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)"
@@ -26,8 +27,10 @@ _PERSON = re.compile(
 )
 
 
-def prepared(xml: bytes) -> bytes:
-    """`xml`, which is UTF-8, as feedparser may be given it. Raises Damaged if it is unsafe."""
+def prepared(text: str) -> bytes:
+    """A feed's XML as feedparser may be given it, in UTF-8. Raises Damaged if it is unsafe."""
+    # With this declaration, feedparser reads the very characters that are checked here.
+    xml = b'<?xml version="1.0" encoding="utf-8"?>\n' + _DECLARATION.sub("", text).encode()
     root = re.search(rb"<\w", xml)
     if root and _RISKY_ENTITY.search(xml, 0, root.start() + 100):
         raise Damaged("the feed declares an XML entity that is external, nested or long")

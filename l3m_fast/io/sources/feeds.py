@@ -56,8 +56,6 @@ class FeedParser:
     encoding: str | None = None
     """The user's choice, which overrides the feed's and the server's."""
     date_order: str | None = None
-    guessed_encoding: bool = False
-    """The last document was not in its declared encoding, so its text may be garbled."""
     _warned: tuple[str, ...] = ()
 
     def parse(self, data: bytes, charset: str | None = None, address: str = "") -> Chunk:
@@ -67,16 +65,11 @@ class FeedParser:
         """
         if len(data) > MAX_FEED:
             raise Damaged(TOO_BIG)
-        if self.encoding:
-            data, charset = data.decode(self.encoding, "replace").encode(), "utf-8"
-        if not re.match(rb"(\xef\xbb\xbf)?\s*\{", data):
-            return self._from_xml(self._as_utf8(data, charset), address)
-        text = data.decode("utf-8", "replace")
-        self.guessed_encoding = text.encode() != data
-        if self.guessed_encoding:
-            self._warn("encoding", "bytes that are not UTF-8 are replaced; see --encoding")
+        text = self._decoded(data, charset).lstrip("\ufeff \t\r\n")
+        if not text.startswith("{"):
+            return self._from_xml(text, address)
         try:
-            document = json.loads(text.removeprefix("\ufeff"))
+            document = json.loads(text)
         except (ValueError, RecursionError) as error:
             raise Damaged(f"not a JSON Feed: {error}") from None
         if not is_json_feed(document):
@@ -104,27 +97,19 @@ class FeedParser:
 
         return self._oldest_first(document["items"], record)
 
-    def _as_utf8(self, data: bytes, charset: str | None) -> bytes:
-        """feedparser's own first step, taken early so that `feed_markup` sees what it will."""
-        from feedparser.encodings import convert_to_utf8
+    def _decoded(self, data: bytes, charset: str | None) -> str:
+        """Servers often name a default charset whatever they send, so the feed's own counts too."""
+        named = [self.encoding or _declared_encoding(data, served) for served in (charset, None)]
+        for encoding in named:
+            with suppress(UnicodeDecodeError):
+                return data.decode(encoding)
+        self._warn("encoding", f"bytes that are not {named[0]} are replaced; see --encoding")
+        return data.decode(named[0], "replace")
 
-        # Under a server's own type, such as text/xml, no charset would mean ASCII.
-        headers = {"content-type": f"application/xml; charset={charset or ''}"}
-        result: dict[str, Any] = {}
-        converted: bytes = convert_to_utf8(headers, data.lstrip(b" \t\r\n"), result)
-        self.guessed_encoding = "bozo" in result and result["encoding"] != "utf-8"
-        if self.guessed_encoding:
-            self._warn(
-                "encoding",
-                f"some bytes are not in the declared encoding, so the feed is read as "
-                f"{result['encoding']}; --encoding names another, such as utf-8",
-            )
-        return converted
-
-    def _from_xml(self, xml: bytes, address: str) -> Chunk:
+    def _from_xml(self, text: str, address: str) -> Chunk:
         import feedparser
 
-        xml = feed_markup.prepared(xml)
+        xml = feed_markup.prepared(text)
         cut = not _ROOT_END.search(xml)
         if cut and (whole_entries := _ENTRY_END.match(xml)):
             xml = whole_entries[0]
@@ -214,6 +199,22 @@ class FeedParser:
         if kind not in self._warned:
             self._warned += (kind,)
             logging.getLogger("l3m_fast").warning(f"Warning: {self.name}: {message}.")
+
+
+def _declared_encoding(data: bytes, charset: str | None) -> str:
+    """The encoding that the server, the XML declaration or a byte-order mark names, or UTF-8."""
+    from feedparser.encodings import convert_to_utf8
+
+    if re.match(rb"(\xef\xbb\xbf)?\s*\{", data):
+        return "utf-8"
+    # At a bad byte feedparser would guess another encoding for the whole feed, so it is shown only
+    # the start, with nothing but ASCII after any byte-order mark.
+    head = data.lstrip(b" \t\r\n")[:1024]
+    head = head[:4] + re.sub(rb"[\x80-\xff]", b" ", head[4:])
+    found: dict[str, Any] = {}
+    # Under a server's own type, such as text/xml, no charset would mean ASCII.
+    convert_to_utf8({"content-type": f"application/xml; charset={charset or ''}"}, head, found)
+    return "utf-8" if "ascii" in found["encoding"].lower() else str(found["encoding"])
 
 
 def _text(entry: dict[str, Any]) -> str | None:

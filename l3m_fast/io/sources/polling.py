@@ -164,8 +164,6 @@ class Feeds:
         latest = -math.inf
         undated = latest if any("time" in record for record in document.rows) else now
         for entry in self._listings[feed].new_entries(document, now, self._all):
-            if entry.is_edit and self._parsers[feed].guessed_encoding:
-                continue  # garbled text must not replace a good version
             if entry.is_edit and forgotten_ids.name_of(entry.id) in self._forgotten:
                 continue
             record, row = document.rows[entry.row], entry.row

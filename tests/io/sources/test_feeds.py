@@ -70,8 +70,11 @@ def test_a_feed_is_read_in_its_declared_or_given_encoding(load, caplog):
     assert load("a.rss", declared.encode("latin-1")) == EXPECTED
     assert load("a.rss", RSS.encode("cp1252"), encoding="cp1252") == EXPECTED
     assert load("a.rss", RSS.encode("utf-16"), encoding="utf-16") == EXPECTED
+    for name, true in [("UTF-16", "utf-16"), ("us-ascii", "utf-8"), ("klingon", "utf-8")]:
+        assert load("a.rss", declared.replace("ISO-8859-1", name).encode(true)) == EXPECTED
     assert not caplog.text
-    assert load("a.rss", RSS.encode("cp1252")) == EXPECTED and "windows-1252" in caplog.text
+    assert load("a.rss", RSS.encode("cp1252"))[1][1]["title"] == "N\ufffd"
+    assert "not utf-8 are replaced; see --encoding" in caplog.text
 
 
 def test_a_stray_ampersand_is_forgiven_and_a_cut_is_reported(load):
@@ -128,15 +131,19 @@ def test_the_stories_of_an_odd_feed(run, case, stories):
     assert ("Warning" in result.stderr) == (case == "feed-one-bad-byte")
 
 
-def test_a_bad_byte_leaves_the_other_entries_as_they_are():
-    data = (CASES / "feed-one-bad-byte.rss").read_bytes()
-    assert parse_feed(data).rows[0]["title"] == "Färjan står kvar på grund vid Skär"
-    assert FeedParser("test", "utf-8").parse(data).rows[1]["title"].endswith("brand \ufffd")
+@pytest.mark.parametrize(
+    ("encoding", "bad"), [("utf-8", b"\xe9"), ("windows-1251", b"\x98"), ("gb2312", b"\xff")]
+)
+def test_a_bad_byte_costs_one_character(encoding, bad):
+    items = "<item><title>мель</title></item><item><title>Паром * сел</title></item>"
+    feed = rss(items, f'<?xml version="1.0" encoding="{encoding}"?>').encode(encoding)
+    rows = parse_feed(feed.replace(b"*", bad)).rows
+    assert [row["title"] for row in rows] == ["Паром \ufffd сел", "мель"]
 
 
 def test_a_bad_byte_in_a_json_feed_costs_one_character(caplog):
     older, newer = parse_feed(JSON_FEED.encode().replace(b"A & B", b"A \xff B")).rows
-    assert (older["title"], newer["title"]) == ("A \ufffd B", "Né") and "UTF-8" in caplog.text
+    assert (older["title"], newer["title"]) == ("A \ufffd B", "Né") and "utf-8" in caplog.text
 
 
 def test_angle_brackets_that_are_not_html_are_kept(run):

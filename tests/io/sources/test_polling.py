@@ -256,6 +256,7 @@ def test_requests_are_conditional(poll, site):
         ("utf-8", "application/rss+xml; charset=windows-1251", "cp1251"),
         ("iso-8859-1", "text/xml; charset=utf-8", "utf-8"),
         ("windows-1251", "text/xml", "cp1251"),
+        ("windows-1251", "text/xml; charset=utf-8", "cp1251"),
         ("", "text/html", "utf-8"),
     ],
 )
