@@ -38,6 +38,8 @@ class Chunk:
     """Columns that came beside the rows, by role. They stand in for the rows' own fields."""
     genre: str | None = None
     """What the reader knows the input to be, such as "logs" or "chat"."""
+    continues: bool = False
+    """It follows another chunk of the same Python object, which has no `source` to tell it by."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())) if self.columns else self.rows)
@@ -74,6 +76,7 @@ def chunks(
     done = 0
     for chunk in _cut(items, size):
         chunk.given = {role: column[done : done + len(chunk)] for role, column in given.items()}
+        chunk.continues = done > 0
         done += len(chunk)
         _check_lengths(given, done, at_least=True)
         yield chunk

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -25,7 +25,7 @@ _ID, _KEY, _PARENT, _FIRST_STRING = range(4)
 _MAX_LAYOUTS = 1024
 _MAX_LISTED = 20
 _LOOKED_AT = 256
-"""How many records of the first chunk may settle whether a stream is of texts or of vectors."""
+"""How many records are read at a time in search of the first good one."""
 _TEXTS = ("title", "text")
 
 
@@ -90,10 +90,9 @@ class Fields:
         return next((layout for layout in layouts if layout.has(*roles)), None)
 
     def first_kind(self, chunk: Chunk) -> Literal["vector", "text"] | None:
-        """Whether a stream that starts with `chunk` holds vectors or texts. None if all are bad.
+        """Whether the first good record has a vector, or only text. None if all are bad.
 
-        It holds vectors if its first good record has one. It also does if that record only
-        lacks what most of the next ones have, as when one text could not be embedded.
+        Later records have no say, or the model would depend on the size of the chunk.
         """
         probe = Fields(self.mapping, self.key)
         probe.width = self.width
@@ -101,26 +100,23 @@ class Fields:
             part = chunk.slice(start, start + _LOOKED_AT)
             either = probe.batch(part, Wants(vector="vector"))
             as_text = probe.batch(part, Wants(_TEXTS, content=_TEXTS))
-            has_vector = [
-                row not in either.vectorless
-                for row in range(len(part))
-                if row not in either.errors
-                and (row not in either.vectorless or row not in as_text.errors)
-            ]
-            if has_vector:
-                most = sum(has_vector) >= max(1, (len(has_vector) - 1) / 2)
-                return "vector" if has_vector[0] or most else "text"
+            for row in (row for row in range(len(part)) if row not in either.errors):
+                if row not in either.vectorless:
+                    return "vector"
+                if row not in as_text.errors:
+                    return "text"
         return None
 
     def batch(self, chunk: Chunk, wants: Wants) -> Batch:
         """The wanted fields of every row of `chunk`, and what is wrong with the bad rows."""
         self._prepare(wants)
         view = View(chunk, self.layout, *self._bare)
-        self.times.start(chunk.source, self.date_order)
+        self.times.start(chunk.source, self.date_order, chunk.continues)
         found: list[Any] = [self._read(view, slot) for slot in self._slots]
         keys, strings = found[_KEY], found[self._strings]
         if self.warns_of_vectors:
-            self._warn_of_vectors(view)
+            for place, _ in view.choices(lambda layout: layout.places("vector")):
+                self._warn_of_vectors(view.column(place.path))
 
         if self.key is not None and (keys is None or None in keys):
             keys = keys or [None] * view.size
@@ -160,6 +156,8 @@ class Fields:
         flat = layout.flattened(record) if layout.may_nest else record
         if flat is not record:
             layout = self.layout(tuple(flat))
+        if self.warns_of_vectors and (places := layout.places("vector")):
+            self._warn_of_vectors(follow(flat, place.path) for place in places)
         found = self._blank.copy()
         self.times.order = self.date_order  # not what a table's dates may have settled
         plan = self._steps.get(layout) or self._lay_out_steps(layout)
@@ -253,8 +251,6 @@ class Fields:
                 steps.append((at, name, inner, reading.slot.convert, rank > 0, is_string, reading))
                 if not rank:
                     self.note(slot.name, ".".join(reading.path))
-        if self.warns_of_vectors and layout.has("vector"):
-            self._warn_of_vectors(None)
         self._steps[layout] = steps
         return steps
 
@@ -294,18 +290,14 @@ class Fields:
             return _unless_all_none(strings[wants.strings.index(slot.name)])
         return _unless_all_none(_without_empty(self._read(view, slot, only_kept=True)))
 
-    def _warn_of_vectors(self, view: View | None) -> None:
-        if view is not None:
-            choices = view.choices(lambda layout: layout.places("vector"))
-            cells = (cell for place, _ in choices for cell in view.column(place.path))
-            if all(values.missing(cell) or absent(cell) for cell in cells):
-                return
-        self.warns_of_vectors = False
-        warnings.warn(
-            "some records have vectors, which go unread: the first records had none, so the stream "
-            "is clustered by its text. The model `vectors` reads them.",
-            stacklevel=2,
-        )
+    def _warn_of_vectors(self, cells: Iterable[Any]) -> None:
+        if self.warns_of_vectors and not all(values.missing(c) or absent(c) for c in cells):
+            self.warns_of_vectors = False
+            warnings.warn(
+                "some records have vectors, which go unread: the first record had none, so the "
+                "stream is clustered by its text. Name the model `vectors` to read them.",
+                stacklevel=2,
+            )
 
     def _require_content(self, view: View, wants: Wants, content: list[Column | None]) -> None:
         rows: Collection[int] = range(view.size) if content else ()

@@ -68,9 +68,9 @@ class TimeReader:
         self.order: str | None = None
         self.counts_seconds, self._source = False, ""
 
-    def start(self, source: str | None, given: str | None) -> None:
-        """Begin a chunk. An order that a file's own dates settled holds for that file alone."""
-        if given or source != self._source:
+    def start(self, source: str | None, given: str | None, continues: bool) -> None:
+        """Begin a chunk. An order that a table's own dates settled holds for that table alone."""
+        if given or not (continues or source == self._source):
             self.order, self._source = given, source or ""
 
     def settle_order(self, column: Column) -> None:

@@ -290,18 +290,16 @@ def test_kept_roles_never_make_a_record_bad():
     assert (batch.errors, batch.kept) == ({}, [["x"], None, ["u"]])
 
 
-def test_one_missing_vector_at_the_start_does_not_make_the_stream_one_of_texts():
+@pytest.mark.parametrize("reading", [by_one, by_batch])
+def test_vectors_that_come_too_late_to_pick_the_model_are_told_of(reading, recwarn):
     gap, whole = {"text": "x", "embedding": None}, {"text": "x", "embedding": [1]}
-    assert Fields().first_kind(Chunk([gap, whole])) == "vector"
-    assert Fields().first_kind(Chunk([gap, gap])) == "text"
-
-
-def test_vectors_that_come_too_late_to_pick_the_model_are_told_of():
     fields = Fields()
+    assert fields.first_kind(Chunk([gap, whole, whole])) == "text"
     fields.warns_of_vectors = True
-    fields.batch(Chunk([{"text": "x", "embedding": None}]), NEWS)
-    with pytest.warns(UserWarning, match="go unread"):
-        fields.batch(Chunk([{"text": "x", "embedding": [1]}]), NEWS)
+    reading(fields, [gap, gap], NEWS)
+    assert not recwarn
+    reading(fields, [whole, whole], NEWS)
+    assert ["go unread" in str(warning.message) for warning in recwarn] == [True]
 
 
 @pytest.mark.parametrize("name", ["payload", "message"])

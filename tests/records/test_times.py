@@ -3,9 +3,10 @@ import time
 from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from l3m_fast.records import Chunk, Fields, Wants
+from l3m_fast.records import Chunk, Fields, Wants, chunks
 from l3m_fast.records.times import seconds, uniform_seconds
 
 MOMENT = datetime(2026, 3, 14, 15, 30, tzinfo=UTC)
@@ -148,6 +149,13 @@ def test_any_time_of_day_is_joined_to_any_date(day, clock):
 def test_a_tables_other_dates_may_settle_the_order(cells, first):
     batch = Fields().batch(Chunk(columns={"date": cells}), TIME)
     assert batch.numbers[0, 0] == seconds(first) if first else "ambiguous" in batch.errors[0]
+
+
+def test_a_frames_order_holds_to_its_end_and_not_for_the_next_frame():
+    fields, frame = Fields(), pd.DataFrame({"date": ["13/04/2026", "03/05/2026"]})
+    _, later = (fields.batch(chunk, TIME) for chunk in chunks(frame, 1))
+    assert later.numbers[0, 0] == seconds("2026-05-03")
+    assert "ambiguous" in fields.batch(next(chunks(frame[1:])), TIME).errors[0]
 
 
 def test_one_files_order_is_not_taken_for_the_next_files():
