@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from datetime import date, timedelta
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from pathlib import PurePath
 from typing import NamedTuple
 
 from l3m_fast.io.sources.byte_stream import TOO_LONG, Stream, whole_lines
@@ -17,13 +19,15 @@ _MESSAGE = re.compile(
     r"(?:(?P<author>[^:]{1,60}):(?:\s|$))?(?P<text>.*)"
 )
 _LEVEL = re.compile(r"(?i)\b(trace|debug|info|notice|warn|warning|error|critical|fatal)\b")
-# What stands for a photo or a notice, in any language: "<Media omitted>", or a mark and words.
-_PLACEHOLDER = re.compile(r"<[^<>]{1,80}>|\u200e.*")
+# WhatsApp's own words, in any language: "<Media omitted>" or a direction mark and a notice as the
+# whole message, or "<This message was edited>" at its end.
+_NOTICE = re.compile(r"\A(<[^<>]{1,80}>|\u200e.*)\Z|\s(\u200e<|<(?=\w+ \w))[^<>]{1,80}>\Z")
 
 _IRC = re.compile(
     r"(?:\[?(?:(?P<day>\d{4}-\d\d-\d\d)[ T])?(?P<clock>\d\d:\d\d(?::\d\d)?)Z?\]?\s+)?"
     r"(?:<[ @+%~&]?(?P<nick>[^\s<>]+)>|(?:\*+|===|-!-|-->|<--)\s+(?P<actor>\S+))?\s*(?P<text>.*)"
 )
+_IRSSI_DAY = re.compile(r"--- (?:Log opened|Day changed) \w+ (\w+ \d+) (?:[\d:]+ )?(\d{4})")
 
 
 class _Message(NamedTuple):
@@ -50,7 +54,8 @@ def read_whatsapp(stream: Stream) -> Iterator[Chunk]:
         for number, data in enumerate([b""] if run is None else run.split(b"\n"), number + 1):  # noqa: B020
             line = data.decode(errors="replace")
             if found := _MESSAGE.match(line):
-                messages.append(_Message(number, _time(found), found["author"] or "", []))
+                time = _time(found, stream.fields.date_order)
+                messages.append(_Message(number, time, found["author"] or "", []))
                 line, size = found["text"], 0
             elif not messages:
                 if run is not None and not line.strip():
@@ -69,8 +74,9 @@ def read_whatsapp(stream: Stream) -> Iterator[Chunk]:
     yield _chunk(messages, errors)
 
 
-def _time(found: re.Match[str]) -> str:
-    year_is_last = len(found["last"]) == 2 and not found["day"][:3].isdecimal()
+def _time(found: re.Match[str], order: str | None) -> str:
+    """A year of two digits is spelled out, so that 14/03/26 needs no --date-order."""
+    year_is_last = len(found["last"]) == 2 and not found["day"][:3].isdecimal() and order != "ymd"
     half = f" {found['half']}M" if found["half"] else ""
     day = found["day"] + "20" * year_is_last + found["last"]
     return f"{day} {found['clock'].replace('.', ':')}{half}"
@@ -82,7 +88,7 @@ def _chunk(messages: list[_Message], errors: dict[int, str]) -> Chunk:
     columns = {
         "time": [message.time for message in messages],
         "author": [message.author for message in messages],
-        "text": ["" if _PLACEHOLDER.fullmatch(text) else text for text in texts],
+        "text": [_NOTICE.sub("", text) for text in texts],
     }
     bad = {row: errors.pop(line) for row, line in enumerate(lines) if line in errors}
     return Chunk(columns=columns, lines=lines, errors=bad)
@@ -98,14 +104,19 @@ def is_irc(lines: list[str]) -> bool:
 
 
 def read_irc(stream: Stream) -> Iterator[Chunk]:
-    """A line with no time has that of the line above. A log with no dates starts in 1970."""
-    day, clock = date(1970, 1, 1), "00:00"
+    """A line that lacks a date or a time has that of the line above.
+
+    The first date is the one in the file's name, or else 1 January 1970.
+    """
+    day, clock = _day_in(PurePath(stream.name).name) or date(1970, 1, 1), "00:00"
     for chunk in read_plain_lines(stream):
         for row, line in enumerate(chunk.rows):
             if row in chunk.errors or not (found := _IRC.match(line.strip())):
                 continue
-            if found["clock"] and found["clock"][:2] < clock[:2]:  # past midnight
-                day += timedelta(1)
+            if stated := _day_in(found["day"] or "") or _irssi_day(line):
+                day, clock = stated, "00:00"
+            elif found["clock"] and found["clock"][:2] < clock[:2] and day < date.max:
+                day += timedelta(1)  # past midnight
             clock = found["clock"] or clock
             chunk.rows[row] = {
                 "time": f"{found['day'] or day} {clock}",
@@ -115,3 +126,17 @@ def read_irc(stream: Stream) -> Iterator[Chunk]:
             }
         chunk.genre = "chat"
         yield chunk
+
+
+def _day_in(text: str) -> date | None:
+    found = re.search(r"(?<!\d)(19|20)\d\d-?\d\d-?\d\d(?!\d)", text)
+    with suppress(ValueError):
+        return date.fromisoformat(found[0]) if found else None
+    return None
+
+
+def _irssi_day(line: str) -> date | None:
+    found = _IRSSI_DAY.match(line)
+    with suppress(ValueError):
+        return datetime.strptime(found.expand(r"\1 \2"), "%b %d %Y").date() if found else None
+    return None
