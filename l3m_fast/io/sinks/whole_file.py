@@ -1,13 +1,10 @@
 """Rows for an output that is written when the run ends, with each item's final story."""
 
 import pickle
-from array import array
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, compress, count
 from typing import IO, Any, Protocol
-
-import numpy as np
 
 from l3m_fast.io.sinks.output_rows import Rows
 from l3m_fast.io.sources.headers import MAX_COLUMNS
@@ -24,7 +21,7 @@ class Spool:
     def __init__(self, scratch: IO[bytes], table: bool) -> None:
         self._scratch, self._table = scratch, table
         self._batches = 0
-        self._absorbed = array("q")
+        self._absorbed: set[int] = set()
         self.carried: dict[str, None] = {}
 
     def write(self, rows: Rows) -> None:
@@ -33,7 +30,7 @@ class Spool:
             self.carried.update(dict.fromkeys(chain.from_iterable(rows.records or ())))
             if len(self.carried) > MAX_COLUMNS:
                 raise ValueError(f"over {MAX_COLUMNS:,} columns to carry; write JSON Lines instead")
-        self._absorbed.extend(chain.from_iterable(filter(None, rows.columns["merged"])))
+        self._absorbed.update(chain.from_iterable(filter(None, rows.columns["merged"])))
         pickle.dump(rows, self._scratch, pickle.HIGHEST_PROTOCOL)
         self._batches += 1
 
@@ -44,7 +41,7 @@ class Spool:
             rows: Rows = pickle.load(self._scratch)
             stories, keys = rows.columns["story"], rows.columns["key"]
             stale = defaultdict(list)
-            for row in np.flatnonzero(np.isin(stories, self._absorbed)).tolist():
+            for row in compress(count(), map(self._absorbed.__contains__, stories)):
                 stale[keys[row]].append(row)
             for key, some in stale.items():
                 clusters = list({stories[row] for row in some})

@@ -19,6 +19,8 @@ TOO_DEEP = f"the record is nested over the limit of {MAX_DEPTH} levels"
 SCRIPT = re.compile(r"window(\.\w+)+ = ")
 """Twitter's archive has this before each array, to make it a script."""
 
+_LONG = 1 << 20
+_PAUSE = 0.1
 _BETWEEN = re.compile(rf"(?:{SCRIPT.pattern})?[ \t\n,\ufeff]*")
 _INDENT = re.compile(r"[ \t]*")
 _VECTOR = re.compile(r"\[\s*[-\d]")
@@ -52,7 +54,7 @@ def not_json(error: ValueError) -> str:
 
 
 def read_json(stream: Stream, blocks: Iterator[bytes] | None = None) -> Iterator[Chunk]:
-    scanner = _Scanner(stream.undecodable)
+    scanner = _Scanner(stream)
 
     def values() -> Iterator[Chunk]:
         texts = codecs.iterdecode(blocks or stream.text_blocks(), "utf-8", "surrogateescape")
@@ -67,10 +69,10 @@ def read_json(stream: Stream, blocks: Iterator[bytes] | None = None) -> Iterator
 class _Scanner:
     """Takes records off the front of a text that arrives in pieces."""
 
-    def __init__(self, undecodable: str) -> None:
+    def __init__(self, stream: Stream) -> None:
         self._count = 0
         self.in_array = self.had_array = False
-        self._undecodable = undecodable
+        self._stream = stream
         self._text = ""
         self._pieces: list[str] = []
         self._line = 1
@@ -80,8 +82,7 @@ class _Scanner:
     def feed(self, piece: str, last: bool = False) -> Chunk:
         """The records that `piece` completes."""
         self._pieces.append(piece)
-        # Each try parses a value from its start, so a long one is tried at ever longer intervals.
-        if not last and len(self._text) > max(MAX_RECORD, 2 * sum(map(len, self._pieces))):
+        if not last and self._is_too_soon():
             return Chunk()
         text, self._pieces = "".join([self._text, *self._pieces]), []
         suspect = not text.isascii() and _ESCAPED_BYTE.search(text)
@@ -112,7 +113,7 @@ class _Scanner:
             if end is None:
                 break
             if suspect and not why and _ESCAPED_BYTE.search(text, at, end):
-                why = self._undecodable
+                why = self._stream.undecodable
             self._line += text.count("\n", counted, at)
             if why:
                 errors[len(rows)] = why
@@ -125,6 +126,15 @@ class _Scanner:
         if last and self._resume:
             self.in_array = False  # the broken record has told of it
         return Chunk(rows, lines=lines, errors=errors)
+
+    def _is_too_soon(self) -> bool:
+        """Each try parses a value from its start, so a long one is tried at ever longer intervals.
+
+        Only a pause in a pipe, which may be the end of a record, makes it worth a try sooner.
+        """
+        if len(self._text) <= max(_LONG, 2 * sum(map(len, self._pieces))):
+            return False
+        return len(self._text) > MAX_RECORD or self._stream.is_ready(_PAUSE)
 
     def _too_long(self, text: str, start: int, end: int) -> str | None:
         if end - start <= MAX_RECORD:
