@@ -53,6 +53,7 @@ def read_whatsapp(stream: Stream) -> Iterator[Chunk]:
     for run in whole_lines(stream.text_blocks()):
         for number, data in enumerate([b""] if run is None else run.split(b"\n"), number + 1):  # noqa: B020
             line = data.decode(errors="replace")
+            is_text = line.encode() == data
             if found := _MESSAGE.match(line):
                 time = _time(found, stream.fields.date_order)
                 messages.append(_Message(number, time, found["author"] or "", []))
@@ -64,7 +65,7 @@ def read_whatsapp(stream: Stream) -> Iterator[Chunk]:
             size += len(data) + 1
             if run is None or size > MAX_RECORD:
                 errors[messages[-1].line] = TOO_LONG
-            elif data.count("\ufffd".encode()) < line.count("\ufffd"):
+            elif not is_text:
                 errors[messages[-1].line] = stream.undecodable
             else:
                 messages[-1].parts.append(line.rstrip())
