@@ -10,11 +10,13 @@ from l3m_fast import Clusterer
 from l3m_fast.report import render
 
 lines = Path(__file__).with_name("feed.jsonl").read_text(encoding="utf-8").splitlines()
+items = [json.loads(line) for line in lines]
 
 stories = defaultdict(list)
 with TemporaryDirectory() as folder, Clusterer(state=Path(folder, "feed.db")) as feed:
-    for item in map(json.loads, lines):
-        stories[feed.add(item).cluster].append(item)
+    clusters = [feed.add(item).cluster for item in items]
+    for item, cluster in zip(items, clusters, strict=True):
+        stories[feed.story(cluster)].append(item)  # later items may have merged its cluster
     page = render(Path(folder, "feed.db"))
 
 
@@ -23,17 +25,17 @@ def show(item):
     print(f"  {when:%a %H:%M}  {item['source']:<16}  {item['title']}")
 
 
-print(f"{len(lines)} items of fictional news fell into {len(stories)} clusters.")
-for cluster, items in stories.items():
-    if len(items) > 1:
-        print(f"\nStory {cluster}, {len(items)} items")
-        for item in items:
+print(f"{len(lines)} items of fictional news fell into {len(stories)} stories.")
+for story, members in stories.items():
+    if len(members) > 1:
+        print(f"\nStory {story}, {len(members)} items")
+        for item in members:
             show(item)
 
 print("\nOn their own")
-for items in stories.values():
-    if len(items) == 1:
-        show(items[0])
+for members in stories.values():
+    if len(members) == 1:
+        show(members[0])
 
 report = Path("build", "report.html")
 report.parent.mkdir(exist_ok=True)
