@@ -62,6 +62,8 @@ RULES = {
         Rule(f"(text|body|content|description)({_FORMAT}|original|display|preview)"),
         Rule("contents abstract comment review tweet msg desc details snippet excerpt trailtext"),
         Rule("notes", beside="gid|taskid"),
+        Rule("reprosteps", beside="workitemtype"),
+        Rule("raw", beside="sourcetype"),
         Rule("textpayload log post article document question feedback caption", unless=_TITLE),
     ),
     "time": (

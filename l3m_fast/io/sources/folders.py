@@ -33,7 +33,10 @@ def files_in(name: str, is_readable: Callable[[str], bool]) -> list[File]:
             stacklevel=2,
         )
     if not (paths := list(filter(is_readable, paths))):
-        raise ValueError(f"{shown_name(name)}: it holds no file to read; --format names a format")
+        raise ValueError(
+            f"{shown_name(name)}: it holds no file to read; --format names a format, "
+            "such as document for one item a file"
+        )
     return [found[path] for path in sorted(_without_listings(paths), key=_order)]
 
 

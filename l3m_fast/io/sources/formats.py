@@ -39,7 +39,12 @@ FORMATS = {
     "mbox": Format(mail.read_mail, (".mbox", ".mbx", ".eml")),
     "feed": Format(feeds.read_feed, (".rss", ".atom", ".xml", ".rdf")),
 }
-UNREADABLE = (".xls", ".xlsb", ".ods", ".bz2", ".xz", ".zst", ".npz", ".pkl", ".tar", ".tgz", ".7z")
+UNREADABLE = (
+    *(".bz2", ".xz", ".zst", ".tar", ".tgz", ".7z", ".rar"),
+    *(".xls", ".xlsb", ".ods", ".pdf", ".doc", ".docx", ".pst"),
+    *(".npz", ".pkl", ".feather", ".arrow", ".avro", ".orc", ".h5", ".db", ".sqlite"),
+)
+"""Such a file would otherwise be read as lines of text."""
 
 _SIGNATURES = {b"PAR1": "parquet", b"\x93NUMPY": "npy"}
 _OBJECT = re.compile(r'\[?\s*\{\s*"[^"]*"\s*:')

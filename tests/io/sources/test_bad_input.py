@@ -102,6 +102,7 @@ def test_a_cut_off_file_keeps_its_whole_records(load, name, content):
         ("a.parquet", parquet([{"text": "x" * 2**25}]), "16 MiB"),
         ("a.xlsx", b"PK", "not a whole zip file"),
         ("a.xls", b"", "cannot read .xls"),
+        ("a.pdf", b"%PDF-1.4\n", "cannot read .pdf"),
         ("a.gz", b"\x1f\x8bjunk", "gzip"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
