@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from l3m_fast.commands.options import state_option
+from l3m_fast.commands.options import state_option, unknown_names
 
 if TYPE_CHECKING:
     from l3m_fast import Clusterer
@@ -36,8 +36,5 @@ def correcting(state: str) -> Iterator["Clusterer"]:
 
     if not os.path.exists(state):
         raise click.ClickException(f"{state}: there is no such state file")
-    with Clusterer(state=state, embed=unloaded) as clusterer:
-        try:
-            yield clusterer
-        except KeyError as error:
-            raise click.ClickException(f"{state}: {error.args[0]}") from None
+    with Clusterer(state=state, embed=unloaded) as clusterer, unknown_names(state):
+        yield clusterer

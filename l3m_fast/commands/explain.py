@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from l3m_fast.commands.correcting import items_named, key_option, positions_option
-from l3m_fast.commands.options import state_option
+from l3m_fast.commands.options import read_state, unknown_names
 from l3m_fast.commands.terminal import minute, one_line, printable
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _OUTRIGHT: dict[str | None, str] = {
 
 @click.command()
 @click.argument("id")
-@state_option("The state file that `l3m cluster --state` wrote.", required=True)
+@read_state
 @key_option
 @positions_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -37,11 +37,8 @@ def explain(id: str, state: str, key: str | None, positions: bool, as_json: bool
     """
     from l3m_fast import StateReader
 
-    with StateReader(state) as reader:
-        try:
-            why = reader.explain(items_named((id,), positions)[0], key)
-        except KeyError as error:
-            raise click.ClickException(f"{state}: {error.args[0]}") from None
+    with StateReader(state) as reader, unknown_names(state):
+        why = reader.explain(items_named((id,), positions)[0], key)
     if as_json:
         click.echo(msgspec.json.encode(why.to_dict()))
     else:

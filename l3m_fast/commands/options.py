@@ -1,6 +1,7 @@
 """Options that several commands share, and the objects that they describe."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -131,6 +132,18 @@ prune_option = click.option(
 def state_option(help: str, required: bool = False) -> Callable[[Command], Command]:
     kind = click.Path(dir_okay=False, readable=False)
     return click.option("--state", metavar="FILE", type=kind, required=required, help=help)
+
+
+read_state = state_option("The state file that `l3m cluster --state` wrote.", required=True)
+
+
+@contextmanager
+def unknown_names(state: str) -> Iterator[None]:
+    """Turn the KeyError for a key, story or id that a state lacks into a message."""
+    try:
+        yield
+    except KeyError as error:
+        raise click.ClickException(f"{state}: {error.args[0]}") from None
 
 
 def build_clusterer(**settings: Any) -> "Clusterer":

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import click
 
-from l3m_fast.records import Chunk
+from l3m_fast.commands.terminal import printable
+from l3m_fast.records import ROLES, Chunk
+from l3m_fast.records.roles import CONTENT
 
 if TYPE_CHECKING:
     from l3m_fast import Assignments, Clusterer
@@ -64,20 +66,10 @@ class Progress:
             )
 
     def summarise(self, left_over: int) -> None:
-        """One line on the run, after a warning for each --field that named no field."""
+        """One line on the run, after any warnings about its fields."""
         model, fields = self._clusterer.model, self._clusterer.fields
-        for role, name in fields.mapping.items():
-            if (
-                name
-                and model
-                and self.replayed < self.rows
-                and role not in fields.used
-                and role != "label"
-            ):
-                self._say(
-                    f"Warning: --field {role}={name} had no effect: no record has a value for "
-                    f"{name!r}, or the model does not read {role!r}."
-                )
+        if model and self.replayed < self.rows:
+            self._warn_of_unread_fields()
         if self._quiet:
             return
         oddities = [
@@ -100,6 +92,18 @@ class Progress:
         ]
         self._say("; ".join(filter(None, parts)))
 
+    def _warn_of_unread_fields(self) -> None:
+        fields = self._clusterer.fields
+        for role, name in fields.mapping.items():
+            if name and role not in (*fields.used, "label"):
+                self._say(
+                    f"Warning: --field {role}={name} had no effect: no record has a value for "
+                    f"{name!r}, or the model does not read {role!r}."
+                )
+        content = fields.used.keys() - {*ROLES, "records", fields.key}.difference(CONTENT)
+        if self.errors + self.replayed < self.rows and not content:
+            self._say("Warning: every text was empty; --field text=NAME reads another field.")
+
     def _headline(self) -> str:
         """A resumed run's items also join earlier stories, so it counts those that they start."""
         items = _count(self.rows - self.errors, "item")
@@ -113,7 +117,7 @@ class Progress:
     def _say(self, message: str) -> None:
         if self._bar is not None:
             self._bar.clear()
-        click.echo(message, err=True)
+        click.echo(printable(message), err=True)  # it may quote the names of files and fields
 
 
 def _count(number: int, noun: str, plural: str = "") -> str:

@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
-from l3m_fast.commands.options import state_option
+from l3m_fast.commands.options import read_state, unknown_names
 from l3m_fast.commands.stories import story_filters
 
 
 @click.command()
-@state_option("The state file that `l3m cluster --state` wrote.", required=True)
+@read_state
 @click.option(
     "-o",
     "--output",
@@ -34,7 +34,8 @@ def report(state: str, output: str, **filters: Any) -> None:
     from l3m_fast.report import render
 
     protect_state(output, state)
-    page = render(state, **filters).encode()
+    with unknown_names(state):
+        page = render(state, **filters).encode()
     if output == STDOUT:
         click.echo(page, nl=False)
         return

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from l3m_fast.commands.options import Command, state_option
+from l3m_fast.commands.options import read_state, together, unknown_names
 from l3m_fast.commands.terminal import minute, one_line, printable
 
 if TYPE_CHECKING:
@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 _SHOWN = 20
 _COUNT = click.IntRange(0, 1 << 62)
-_FILTERS = [
+
+# Passes the arguments of `StateReader.clusters`.
+story_filters = together(
     click.option("--key", metavar="VALUE", help="Only this stream of a state that has a key."),
     click.option(
         "--search",
@@ -43,18 +45,11 @@ _FILTERS = [
         type=_COUNT,
         help="Only stories that changed after this cursor, the oldest change first. Start from 0.",
     ),
-]
-
-
-def story_filters(command: Command) -> Command:
-    """Add the options that choose stories, named as the arguments of `StateReader.clusters`."""
-    for option in reversed(_FILTERS):
-        command = option(command)
-    return command
+)
 
 
 @click.command()
-@state_option("The state file that `l3m cluster --state` wrote.", required=True)
+@read_state
 @story_filters
 @click.option(
     "--limit",
@@ -74,11 +69,8 @@ def stories(state: str, limit: int | None, as_json: bool, **filters: Any) -> Non
     from l3m_fast.store.query.answers import plain
 
     cut = limit is None and not as_json and filters["changed_after"] is None
-    with StateReader(state) as reader:
-        try:
-            listed = reader.clusters(limit=_SHOWN + 1 if cut else limit, **filters)
-        except KeyError as error:
-            raise click.ClickException(f"{state}: {error.args[0]}") from None
+    with StateReader(state) as reader, unknown_names(state):
+        listed = reader.clusters(limit=_SHOWN + 1 if cut else limit, **filters)
     if as_json:
         for story in listed:
             click.echo(msgspec.json.encode(plain(story)))
@@ -98,7 +90,7 @@ def _table(stories: list["Cluster"], with_cursor: bool) -> Iterator[str]:
         "items": [story.size for story in stories],
         "growth": [story.growth for story in stories],
         "sources": [story.sources or None for story in stories],
-        "latest (UTC)": [story.end and minute(story.end) for story in stories],
+        "latest (UTC)": [None if story.end is None else minute(story.end) for story in stories],
         "cursor": [story.cursor if with_cursor else None for story in stories],
     }
     cells = [

@@ -3,11 +3,13 @@
 import numpy as np
 
 _WIDTH = 80
+_JOINERS = "\u200c\u200d"
+"""Python calls them unprintable, but Persian, Indic scripts and emoji are spelled with them."""
 
 
 def printable(text: str) -> str:
     """Text with its control characters escaped, so that it cannot drive the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return "".join(c if c.isprintable() or c in _JOINERS else ascii(c)[1:-1] for c in text)
 
 
 def one_line(text: str) -> str:

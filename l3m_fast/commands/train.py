@@ -89,7 +89,9 @@ def train(
     started, shown = time.perf_counter(), not quiet and sys.stderr.isatty()
     try:
         _check_source(inputs, state)
-        _check_files((state,) if state else inputs, dev, settings["like"], output)
+        _check_files(inputs, dev, settings["like"], output)
+        if state:
+            sinks.protect_state(output, state)
         if online and passes not in (None, 1):
             raise ValueError("--online makes one pass")
         check_settings(settings["method"], settings["gamma"], passes)

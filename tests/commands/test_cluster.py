@@ -116,6 +116,24 @@ def test_a_feed_is_never_clustered_on_nothing():
     assert "--field time=wen had no effect" in result.stderr
 
 
+@pytest.mark.parametrize("options", [[], ["--key", "room"], ["--state", "feed.db"]])
+def test_a_text_column_that_is_empty_throughout_is_pointed_out(options):
+    table = f"id,room,Titel,Text\n1,a,{FERRY},\n"
+    assert "every text was empty" in run("-q", *options, stdin=table).stderr
+    assert run("-q", *options, stdin=f"{table}2,a,,{BAKERY}\n").stderr == ""
+
+
+def test_a_list_of_records_that_is_not_there_is_pointed_out():
+    reply = jsonl({"posts": [{"text": FERRY}]})
+    assert "records=psots had no effect" in run("--field", "records=psots", stdin=reply).stderr
+    assert "Warning" not in run("--field", "records=posts", stdin=reply).stderr
+
+
+def test_a_files_name_cannot_drive_the_terminal():
+    Path("a\x1b]0.jsonl").write_text("{")
+    assert "a\\x1b]0.jsonl, line 1" in run("a\x1b]0.jsonl").stderr
+
+
 def test_date_order_settles_an_ambiguous_date():
     options = ["--format", "csv", "--window", "7d"]
     assert "--date-order" in run(*options, stdin="text,date\nx,03/04/2026").stderr

@@ -44,5 +44,6 @@ def test_it_takes_the_filters_of_the_stories_command(feed):
     feed.add("Käse gestohlen")
     page = report("feed.db", "-", "--search", "kase").stdout
     assert "Käse" in page and "Fähre" not in page
-    refused = report("feed.db", "-", "--since", "soon")
-    assert refused.exit_code and "soon" in refused.stderr and "Traceback" not in refused.output
+    for option in ("--since", "--key"):
+        refused = report("feed.db", "-", option, "soon")
+        assert refused.exit_code == 1 and "soon" in refused.stderr

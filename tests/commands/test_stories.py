@@ -9,7 +9,7 @@ from l3m_fast.commands import main
 ITEMS = [
     {"title": "ferry runs aground \x1b[2J", "source": "Courier", "time": "2026-06-01T10:00Z"},
     {"title": "ferry runs aground in fog", "source": "Post", "time": "2026-06-01T11:00Z"},
-    {"title": "bakery wins prize", "source": "Post", "time": "2026-08-01T09:00Z"},
+    {"title": "bakery wins pri\u200cze", "source": "Post", "time": "2026-08-01T09:00Z"},
 ]
 
 
@@ -29,7 +29,7 @@ def test_it_prints_a_table_that_cannot_drive_the_terminal(stories):
     assert stories().stdout.splitlines() == [
         "story  items  sources      latest (UTC)  headline",
         "    0      2        2  2026-06-01 11:00  ferry runs aground \\x1b[2J",
-        "    1      1        1  2026-08-01 09:00  bakery wins prize",
+        "    1      1        1  2026-08-01 09:00  bakery wins pri\u200cze",
     ]
 
 

@@ -67,6 +67,7 @@ def test_online_training_keeps_its_window(run, dev):
         ("train.jsonl -o ./train.jsonl", "would overwrite"),
         ("train.jsonl --dev dev.jsonl -o dev.jsonl", "would overwrite"),
         ("train.jsonl --like signals.json -o signals.json", "would overwrite"),
+        ("--state feed.db -o feed.db-wal", "would overwrite"),
         ("train.jsonl -o absent/m.json", "not a writable folder"),
         ("train.jsonl -o -", "name of the model's file"),
         ("train.jsonl", "Missing option"),

@@ -44,7 +44,7 @@ def read_workbook(stream: Stream) -> Iterator[Chunk]:
             f"--field records={fitting[0]!r} picks one"
         )
     for name in fitting or list(tables)[:1]:
-        if len(book.sheet_names) > 1 or asked:
+        if fold(name) == asked or (len(book.sheet_names) > 1 and not asked):
             stream.fields.note("records", name)
         yield from tables[name].chunks()
 

@@ -118,7 +118,7 @@ class _Finder:
                 f"it holds several lists of records: {', '.join(names[:10])}; "
                 f"--field records={'.'.join(path)} picks one"
             )
-        if path:
+        if path and self._named in ((), path):
             self._fields.note("records", ".".join(path))
         first = self._fields.layout_of(rows[0] if rows and type(rows[0]) is dict else {})
         if path[-1:] == ("messages",) and first.has("author") and not first.has("title"):
