@@ -115,7 +115,8 @@ class TimeReader:
         found = uniform_seconds(column) if len(column) else None
         if found is None or self.counts_seconds or not _may_be_a_date(found).any():
             return found
-        if isinstance(column[0], np.datetime64) or str(column[0])[4:5] == "-":
+        first = column[0]
+        if isinstance(first, np.datetime64) or (isinstance(first, str) and not first.isdecimal()):
             return found
         return None if _may_be_a_date(np.asarray(column, np.float64)).any() else found
 
