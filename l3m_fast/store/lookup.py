@@ -6,6 +6,7 @@ They all follow from the pages, so a crash loses nothing. A Bloom filter answers
 without reading a bucket.
 """
 
+import math
 import sqlite3
 from collections.abc import Iterator
 from itertools import pairwise
@@ -23,6 +24,7 @@ Entries = NDArray[np.void]
 _ENTRY = np.dtype([("key", "<u8"), ("value", "<i8")])
 """An id's value is its page, followed by the low bits of its identity. A cluster's is a count."""
 
+_NOTHING = np.zeros(0, LOCATED)
 _IDENTITY_BITS = 24
 _LOW = (1 << _IDENTITY_BITS) - 1
 _BUCKET_BITS = 10
@@ -55,6 +57,8 @@ class Lookup:
         self._unwritten: Entries | None = None
         """The entries of the later pages, once they have been read, but for the `_new` pages."""
         self._new: list[Page] = []
+        self._oldest_new = math.inf
+        """The lowest position in the `_new` pages. The filter has every item before it."""
         self._filter: BloomFilter | None = None
         self._buckets_read = 0
         self._changed = True
@@ -64,23 +68,30 @@ class Lookup:
         self._rows += sum(len(page.places) for page in new)
         if self._unwritten is not None:
             self._new += [Page(page.id, 0, None, None, page.places, b"", b"") for page in new]
+            for page in new:
+                self._oldest_new = min(self._oldest_new, int(page.places["position"].min()))
 
-    def items(self, streams: Ints, names: Ints, identities: Ints | None = None) -> Located:
+    def items(self, streams: Ints, names: Ints) -> Located:
         """The items with these hashes of ids, oldest first, forgotten ones included.
 
-        An item that came without an id is found by its position. Given `identities`, only each id's
-        latest item and those with that identity are sure to be found, which reads fewer pages.
+        An item that came without an id is found by its position.
         """
-        keys, found = _keys(streams, names), [np.zeros(0, LOCATED)]
-        if identities is not None and (self._buckets_read + len(keys)) >> _BUCKET_BITS:
-            likely = self._current_filter().may_hold(keys)  # by now it pays to have built it
-            keys, identities = keys[likely], identities[likely]
+        keys = _keys(streams, names)
+        return self._read(keys, np.append(self._in_memory(keys), self._on_disk(keys)))
+
+    def old_items(self, streams: Ints, names: Ints, identities: Ints, before: int) -> Located:
+        """Like `items`, but quicker, since it may leave some out.
+
+        It is sure to find an id's latest item, and those with the given identity, if the id has
+        an item at a position below `before`.
+        """
+        keys = _keys(streams, names)
+        if (self._buckets_read + len(keys)) >> _BUCKET_BITS:  # by now a filter pays for itself
             self._buckets_read = 1 << _BUCKET_BITS
-        if len(keys) and len(ids := self._pages_with(keys, identities)):
-            with self._settled() as db:
-                for some in pages.scan_these(db, self._path, ids):
-                    found.append(some[_is_among(_keys_of(some), keys) & _entered(some)])
-        return np.concatenate(found)
+            if not (likely := self._filter_up_to(before).may_hold(keys)).any():
+                return _NOTHING
+            keys, identities = keys[likely], identities[likely]
+        return self._read(keys, self._latest_and_same(keys, identities))
 
     def count(self, stream: int, clusters: list[int]) -> int:
         """How many stored items were given one of these clusters on arrival."""
@@ -107,10 +118,18 @@ class Lookup:
         self._indexed, self._rows = totals.pages, 0
         return totals._replace(indexed=totals.pages)
 
-    def _pages_with(self, keys: Keys, identities: Ints | None) -> Ints:
+    def _read(self, keys: Keys, entries: Entries) -> Located:
+        """The items with these keys in the pages that some entries name."""
+        found = [_NOTHING]
+        if len(entries):
+            with self._settled() as db:
+                for some in pages.scan_these(db, self._path, entries["value"] >> _IDENTITY_BITS):
+                    found.append(some[_is_among(_keys_of(some), keys) & _entered(some)])
+        return np.concatenate(found)
+
+    def _latest_and_same(self, keys: Keys, identities: Ints) -> Entries:
+        """Each key's latest entry, and those with its identity."""
         entries = self._in_memory(keys)
-        if identities is None:
-            return _page_ids(np.append(entries, self._on_disk(keys)))
         # Older entries add nothing for a key that is in memory, with its identity if it has one.
         versions = keys ^ (identities & _LOW).view(np.uint64)
         settled = np.where(
@@ -119,7 +138,7 @@ class Lookup:
         entries = np.append(entries, self._on_disk(keys[~settled]))
         entries = entries[np.lexsort((entries["value"], entries["key"]))]
         latest = np.diff(entries["key"], append=np.uint64(0)) != 0
-        return _page_ids(entries[latest | _is_among(_versions(entries), versions)])
+        return entries[latest | _is_among(_versions(entries), versions)]
 
     def _in_memory(self, keys: Keys) -> Entries:
         entries = self._caught_up()
@@ -151,15 +170,18 @@ class Lookup:
         elif self._new:
             ids = np.repeat([page.id for page in self._new], [len(p.places) for p in self._new])
             places = np.frombuffer(b"".join(page.places.data for page in self._new), pages.PLACE)
-            self._new, more = [], _entries(ids, places)
+            self._new, self._oldest_new, more = [], math.inf, _entries(ids, places)
             self._unwritten = _extended(self._unwritten, more)
             if self._filter is not None:
                 self._filter.add(more["key"])
         return self._unwritten
 
-    def _current_filter(self) -> BloomFilter:
-        unwritten = self._caught_up()
+    def _filter_up_to(self, position: int) -> BloomFilter:
+        """A filter with every item before a position, so new pages wait until they grow old."""
+        if self._oldest_new < position:
+            self._caught_up()
         if self._filter is None or self._filter.outgrown:
+            unwritten = self._caught_up()
             with self._settled() as db:
                 (size,) = db.execute("SELECT total(length(entries)) FROM lookup").fetchone()
             self._filter = BloomFilter(int(size) // _ENTRY.itemsize + len(unwritten))
@@ -191,10 +213,6 @@ def _entries(page_ids: Ints, places: Places) -> Entries:
     entries["key"] = np.append(_keys_of(places), clusters)
     entries["value"] = np.append(page_ids << _IDENTITY_BITS | places["identity"] & _LOW, sizes)
     return entries
-
-
-def _page_ids(entries: Entries) -> Ints:
-    return np.asarray(entries["value"] >> _IDENTITY_BITS)
 
 
 def _versions(entries: Entries) -> Keys:

@@ -80,8 +80,10 @@ class Recall:
         if not len(rows):
             return {}
         with reporting(self._store.path):
-            places = self._store.lookup.items(self.streams[rows], names[rows], identities[rows])
-        if not len(places := places[places["kind"] == ITEM]):
+            places = self._store.lookup.old_items(
+                self.streams[rows], names[rows], identities[rows], int(kept.max())
+            )
+        if not len(places) or not len(places := places[places["kind"] == ITEM]):
             return {}
         by_name = {key: at for at, key in enumerate(places[["stream", "name"]].tolist())}
         by_identity = {key: at for at, key in enumerate(places[["stream", "identity"]].tolist())}
