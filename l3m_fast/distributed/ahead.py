@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 
 from l3m_fast.records import Chunk
 from l3m_fast.results import Assignments
@@ -13,7 +14,11 @@ DEPTH = 8
 def answer_ahead(
     chunks: Iterable[Chunk], send: Callable[[Chunk], Callable[[], Assignments]]
 ) -> Iterator[tuple[Chunk, Assignments]]:
-    """Each chunk with its answers, in order. If reading fails, those sent are answered first."""
+    """Each chunk with its answers, in order.
+
+    If the input or its encoder fails, the chunks that were sent are answered first: the workers
+    have clustered them, so a caller who sent them again would count them twice.
+    """
     flying: deque[tuple[Chunk, Callable[[], Assignments]]] = deque()
 
     def land(left: int) -> Iterator[tuple[Chunk, Assignments]]:
@@ -21,15 +26,15 @@ def answer_ahead(
             chunk, answers = flying.popleft()
             yield chunk, answers()
 
-    unread = iter(chunks)
+    unsent = ((chunk, send(chunk)) for chunk in chunks)
     while True:
         try:
-            chunk = next(unread, None)
-        except Exception:
-            yield from land(0)
-            raise
-        if chunk is None:
+            flying.append(next(unsent))
+        except StopIteration:
             break
-        flying.append((chunk, send(chunk)))
+        except (Exception, KeyboardInterrupt):
+            with suppress(ValueError):  # if the workers failed, the clusterer refuses to go on
+                yield from land(0)
+            raise
         yield from land(DEPTH)
     yield from land(0)

@@ -146,6 +146,25 @@ def test_chunks_sent_ahead_are_answered_before_a_reader_s_failure(three):
     assert answered == rows(Clusterer(key="room").add_many(ITEMS[:600]))
 
 
+@KEYS
+@pytest.mark.parametrize("failure", [RuntimeError, KeyboardInterrupt])
+def test_chunks_sent_ahead_are_answered_before_an_encoder_s_failure(three, key, failure):
+    def encoder(texts):
+        if "bad" in texts:
+            raise failure
+        return [[1, len(text)] for text in texts]
+
+    def read():
+        return (Chunk([{"text": text, "room": 1}]) for text in ("a", "b", "bad"))
+
+    answered = []
+    with Clusterer(threshold=0.5, embed=encoder, key=key, client=three) as feed:
+        with pytest.raises(failure):
+            for _, answers in feed.add_file(read):
+                answered += answers.id
+        assert (answered, feed.add({"text": "c", "room": 1}).id) == ([0, 1], 2)
+
+
 def test_calls_that_overtake_each_other_run_in_order():
     host = Host(list)
     assert host.run(2, "copy") == host.run(1, "append", "b") == []
