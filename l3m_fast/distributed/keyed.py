@@ -33,13 +33,20 @@ class Part(NamedTuple):
 
 
 class Resident:
-    """The streams on one worker. `recall` is None without a state."""
+    """The streams on one worker, as `Pool.hire` makes it. `recall` is None without a state."""
 
     def __init__(
-        self, _: int, __: int, threads: int, model: Model, window: Window, seed: int, recall: Any
+        self,
+        place: int,
+        places: int,
+        threads: int,
+        model: Model,
+        window: Window,
+        seed: int,
+        recall: bool | None,
     ) -> None:
         self._history, self._stored = History(model, window, threads, seed), recall is not None
-        if self._stored:
+        if recall is not None:
             self._history.keep_for_state(recall)
 
     def __len__(self) -> int:
@@ -82,6 +89,8 @@ class KeyedHistory:
         self.streams: dict[str | None, int] = {}
         self._loads: Counter[int] = Counter()
         self._recall: bool | None = None
+        self._parts: list[tuple[Ints, Part]] = []
+        """Of the last block: each worker's rows, and what it made of them."""
 
     def __getattr__(self, name: str) -> Any:
         if name not in _OF_ONE_KEY:
@@ -173,19 +182,29 @@ class KeyedHistory:
                 loads[home] += counts[key]
                 heapq.heapreplace(lightest, (loads[home], home))
 
+    def _homes(self, keys: list[Id | None]) -> Ints:
+        """The worker for each of some new items, given their keys."""
+        spellings, counts = Counter(keys), Counter[str | None]()
+        for key, count in spellings.items():
+            counts[canonical(key)] += count
+        self._house(counts)
+        homes = {key: self.streams[canonical(key)] for key in spellings}
+        return np.fromiter(map(homes.__getitem__, keys), np.int64, len(keys))
+
     def _deal(self, batch: Batch, recalled: Recollection) -> Callable[[], Assignments]:
         size, ids, given, errors = batch.size, batch.ids, batch.keys, batch.errors
-        keys = list(map(canonical, given)) if given else [None] * size
-        self._house(Counter(key for row, key in enumerate(keys) if row not in errors))
-        homes = np.array([-1 if row in errors else self.streams[k] for row, k in enumerate(keys)])
+        good = np.delete(np.arange(size), list(errors))
+        keys: list[Any] = given or [None] * size
+        homes = self._homes([keys[row] for row in good.tolist()] if errors else keys)
         calls, workers = [], self._workers()
-        for home in np.unique(homes[homes >= 0]).tolist():
-            rows = np.flatnonzero(homes == home)
-            own = {at: recalled[row] for at, row in enumerate(rows.tolist()) if row in recalled}
+        for home in np.flatnonzero(np.bincount(homes)).tolist():
+            rows = good[homes == home]
+            places = np.flatnonzero(np.isin(rows, list(recalled))).tolist()
+            own = {at: recalled[rows[at]] for at in places}
             calls.append((rows, workers[home].call("add", batch.take(rows), own)))
 
         def collect() -> Assignments:
-            self._parts: list[tuple[Ints, Part]] = [(rows, part()) for rows, part in calls]
+            self._parts = [(rows, part()) for rows, part in calls]
             return replace(_in_order(size, errors, self._parts), key=given, _ids=ids)
 
         return collect
