@@ -137,7 +137,7 @@ class Residents:
             if stream.stop:
                 load(self._db, self._path, history, stream)
 
-    def append(self, segments: list[Segment]) -> None:
+    def append(self, segments: Iterable[Segment]) -> None:
         """Store what a block added."""
         streams, rows = [], []
         for segment in segments:

@@ -1,7 +1,6 @@
 """Write a decided block to the open transaction: its pages, segments, merges and edits."""
 
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -9,7 +8,6 @@ import numpy as np
 
 from l3m_fast.history.history import History
 from l3m_fast.history.reasons import reason_links
-from l3m_fast.history.storing import Segment
 from l3m_fast.records import Batch, Chunk
 from l3m_fast.results import Assignments
 from l3m_fast.store import changes, pages
@@ -32,12 +30,11 @@ def record_block(
     recall: Recall,
     source: Source | None,
 ) -> None:
-    def pack() -> tuple[tuple[bytes, Ints], list[Segment]]:
-        return history.reasons(), list(history.pack())
-
-    # The engine packs without the GIL, so a second thread does that while this one writes JSON.
+    reasons, segments = history.reasons(), history.pack()
+    # Segments are packed in one call without the GIL, so a second thread can do that while this
+    # one writes JSON. Reasons take several calls, and each would have to wait for the GIL.
     helped = batch.size > PAGE and history.threads > 1
-    packed = store.helper.submit(pack).result if helped else cache(pack)
+    packing = store.helper.submit(list, segments) if helped else None
     places = _places(answers)
     places["stream"], places["time"] = recall.streams, batch.numbers[:, 0]
     places["name"], places["identity"] = recall.names, recall.identities
@@ -45,7 +42,7 @@ def record_block(
     fields["time"] = None if np.isnan(places["time"]).all() else places["time"].tolist()
     fields["stream"] = recall.streams.tolist()
     first_page = store.totals.pages + 1
-    made = _paginate(store, answers, places, fields, lambda: packed()[0], source is not None)
+    made = _paginate(store, answers, places, fields, reasons, source is not None)
     entered = places["kind"] == ITEM
     slots = np.arange(batch.size) if source else entered.cumsum() - 1
     with store.transaction():
@@ -54,7 +51,7 @@ def record_block(
             source[0].alone &= not (answers.repeat.any() or answers.edit.any() or batch.parents)
         _add_pages(store, made, source, answers)
         store.totals = store.totals._replace(items=store.totals.items + int(entered.sum()))
-        store.residents.append(packed()[1])
+        store.residents.append(packing.result() if packing else segments)
         _log_changes(store, answers, places, first_page + slots // PAGE)
         if not store.prune:  # pruning would only throw the index away again
             store.totals = store.lookup.write_if_due(store.totals)
@@ -62,7 +59,7 @@ def record_block(
 
 def record_refusals(store: Store, answers: Assignments, source: Source) -> None:
     """Store a file's records that came before the first good one."""
-    made = _paginate(store, answers, _places(answers), {}, lambda: (b"", np.zeros(0, int)), True)
+    made = _paginate(store, answers, _places(answers), {}, (b"", np.zeros(0, int)), True)
     with store.transaction():
         _add_pages(store, made, source, answers)
 
@@ -80,10 +77,10 @@ def _paginate(
     answers: Assignments,
     places: Places,
     fields: dict[str, Any],
-    reasons: Callable[[], tuple[bytes, Ints]],
+    reasons: tuple[bytes, Ints],
     every_row: bool,
 ) -> list[Page]:
-    """The `reasons` are asked for last, as another thread may be packing them."""
+    """Pages for a block's items or, with `every_row`, for its repeats and errors too."""
     columns, new = _columns(answers), answers.new
     if len(others := np.flatnonzero(places["kind"] != ITEM).tolist()) and every_row:
         for name in pages.ROLES:  # a repeat's fields are stored already
@@ -93,12 +90,11 @@ def _paginate(
         kept = np.flatnonzero(places["kind"] == ITEM).tolist()
         columns = {name: c and [c[row] for row in kept] for name, c in columns.items()}
         places, new = places[kept], new[kept]
-    texts = pages.encode_rows(columns)
-    data, ends = reasons()
+    data, ends = reasons
     pages.note_reasons(places, np.diff(ends, prepend=0), reason_links(data, ends), new)
     places["row"] = np.arange(len(places)) % PAGE
     made, start = [], 0
-    for at, text in enumerate(texts):
+    for at, text in enumerate(pages.encode_rows(columns)):
         own = places[at * PAGE : (at + 1) * PAGE]
         why = memoryview(data)[start : (start := start + int(own["reason"].sum()))]
         made.append(
