@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
-import threading
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple, TypeVar, cast
 
 from starlette.exceptions import HTTPException
@@ -24,6 +24,8 @@ _log = logging.getLogger("l3m_fast")
 _UNWRITABLE = "the state cannot be written, and the service's log says why; send the request again"
 PAUSE = 1.0
 """Seconds between a failed write and each attempt to open the state again."""
+_FEW_ITEMS = 64
+"""For fewer items than this, a transaction's fixed cost is a large part of the whole."""
 
 
 class _Job(NamedTuple):
@@ -43,9 +45,8 @@ class WriteQueue:
         self.healthy = True
         self._feed, self._reopen, self._metrics = feed, reopen, metrics
         self._waiting: deque[_Job] = deque()
-        self._arrived, self._closing = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._run, name="l3m-write")
-        self._thread.start()
+        self._thread = ThreadPoolExecutor(1, "l3m-write")
+        self._running: asyncio.Task[None] | None = None
 
     def check(self) -> None:
         if not self.healthy:
@@ -61,39 +62,40 @@ class WriteQueue:
 
     def close(self) -> None:
         """Finish the current job, and close the state."""
-        self._closing.set()
-        self._arrived.set()
-        self._thread.join()
+        self._thread.shutdown()
         self._feed.close()
 
     def _submit(self, work: Chunk | Callable[[Clusterer], Any]) -> "asyncio.Future[Any]":
         self.check()
         job = _Job(work, asyncio.get_running_loop().create_future())
         self._waiting.append(job)
-        self._arrived.set()
+        if self._running is None or self._running.done():
+            self._running = asyncio.create_task(self._run())
         return job.outcome
 
-    def _run(self) -> None:
-        while not self._closing.is_set():
+    async def _run(self) -> None:
+        """Work until no job is waiting, and the state can be written."""
+        in_thread = partial(asyncio.get_running_loop().run_in_executor, self._thread)
+        while self._waiting or not self.healthy:
             if self._waiting:
-                jobs = self._take()
-                outcomes = self._outcomes([job.work for job in jobs])
-                with suppress(RuntimeError):  # raised if the server has already stopped its loop
-                    jobs[0].outcome.get_loop().call_soon_threadsafe(_deliver, jobs, outcomes)
-            elif self.healthy:
-                self._arrived.wait()
-                self._arrived.clear()
-            elif not self._closing.wait(PAUSE):
-                self._recover()
+                jobs = await self._take()
+                _deliver(jobs, await in_thread(self._outcomes, [job.work for job in jobs]))
+            else:
+                await asyncio.sleep(PAUSE)
+                await in_thread(self._recover)
 
-    def _take(self) -> list[_Job]:
+    async def _take(self) -> list[_Job]:
         """The posts at the head of the queue, up to a block, or else the one call there."""
-        posts, size = [], 0
-        while self._waiting and isinstance(post := self._waiting[0].work, Chunk):
-            posts.append(self._waiting.popleft())
-            if (size := size + len(post)) >= CHUNK_ROWS:
-                break
-        return posts or [self._waiting.popleft()]
+        waiting, posts, size = self._waiting, [], 0
+        while waiting and size < CHUNK_ROWS and isinstance(post := waiting[0].work, Chunk):
+            posts.append(waiting.popleft())
+            size += len(post) or 1
+            # Clients that were just answered may be posting again. It takes the event loop three
+            # turns to send a reply, to read the next request and to bring it here.
+            for _ in range(3):
+                if not waiting and size < _FEW_ITEMS:
+                    await asyncio.sleep(0)
+        return posts or [waiting.popleft()]
 
     def _outcomes(self, work: list[Any]) -> list[Any]:
         """The result of each job, or the HTTPException to answer it with."""
