@@ -32,10 +32,19 @@ from l3m_fast.commands.options import (
     help="0 picks a free one.",
 )
 @click.option("--read-only", is_flag=True, help="Change nothing: show a state that another writes.")
+@click.option(
+    "--allow-embed",
+    "encoders",
+    metavar="NAME",
+    multiple=True,
+    help="Let PATCH /settings change to this encoder. Repeat it for several.",
+)
 @field_options
 @model_options
 @prune_option
-def serve(state: str, host: str, port: int, read_only: bool, **settings: Any) -> None:
+def serve(
+    state: str, host: str, port: int, read_only: bool, encoders: tuple[str, ...], **settings: Any
+) -> None:
     """Cluster posted items over HTTP, and answer queries and corrections.
 
     Open / in a browser to read and correct the stories; /openapi.json lists every route.
@@ -43,7 +52,8 @@ def serve(state: str, host: str, port: int, read_only: bool, **settings: Any) ->
     """
     if state == ":memory:":
         raise click.UsageError("the service needs a file as its state")
-    if read_only and any(value not in (None, False, {}) for value in settings.values()):
+    given = [value for value in settings.values() if value is not False and value not in (None, {})]
+    if read_only and (given or encoders):
         raise click.UsageError("--read-only clusters nothing: give only --state, --host and --port")
 
     from l3m_fast import Clusterer
@@ -52,6 +62,6 @@ def serve(state: str, host: str, port: int, read_only: bool, **settings: Any) ->
     open_feed = None if read_only else partial(build_clusterer, state=state, **settings)
     reopen = partial(Clusterer, state=state, prune=settings["prune"], threads=settings["threads"])
     try:
-        server.serve(state, host, port, open_feed, reopen)
+        server.serve(state, host, port, open_feed, reopen, encoders)
     except server.NeedsToken as error:
         raise click.UsageError(str(error)) from error

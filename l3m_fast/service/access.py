@@ -5,6 +5,7 @@ import hmac
 import ipaddress
 import re
 from base64 import b64decode
+from collections.abc import Collection
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -24,10 +25,13 @@ def is_loopback(address: str) -> bool:
 
 
 class Access:
-    """Checks each request. `token` may be empty; `host` is the name given as `--host`."""
+    """Checks each request. `token` may be empty; `host` is the name given as `--host`.
 
-    def __init__(self, token: bytes, host: str) -> None:
-        self.has_token = bool(token)
+    A request may have the service load only one of the `encoders`.
+    """
+
+    def __init__(self, token: bytes, host: str, encoders: Collection[str] = ()) -> None:
+        self.has_token, self._encoders = bool(token), encoders
         # Comparing digests takes the same time for any guess, so it reveals not even the length.
         self._digest = hashlib.sha256(token).digest()
         self._names = {"localhost", host.lower()}
@@ -54,6 +58,13 @@ class Access:
         # Needed with a token too: a browser adds a remembered password to any page's request.
         if scope["method"] not in ("GET", "HEAD") and _is_cross_site(headers, host):
             raise HTTPException(403, "a page of another site may not make changes here")
+
+    def check_encoder(self, name: str) -> None:
+        """Loading an encoder reads a folder of this machine, or downloads what the name says."""
+        if name not in self._encoders:
+            raise HTTPException(
+                403, f"the encoder {name!r} is not one that `l3m serve --allow-embed` was given"
+            )
 
 
 def _token_in(authorization: str) -> bytes:

@@ -110,6 +110,8 @@ class App:
         async with self._intake.body(request) as body:
             if route.body:
                 arguments.append(_checked(bodies.decode(body) if body else {}, route.body))
+            if route.takes_access:
+                arguments.append(self._access)
             return await writes.call(route.handler, *arguments)
 
     async def _health(self, request: Request) -> Response:

@@ -2,7 +2,8 @@
 
 `@route` lists a function in ROUTES, from which both the application and its OpenAPI document are
 built. A GET function takes the reader. Any other takes the clusterer, and runs in turn with the
-posted items. The types of `query` and `body` say what a request may hold.
+posted items. The types of `query` and `body` say what a request may hold. A function that has the
+parameter `access` is given the service's rules.
 """
 
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from l3m_fast.model import Model
 from l3m_fast.report.content import describe_settings
 from l3m_fast.results import Id, Position
 from l3m_fast.service import parameters as given
+from l3m_fast.service.access import Access
 from l3m_fast.store.query.answers import Activity, Cluster, Doubt, Item, Totals, plain
 from l3m_fast.store.query.reader import StateReader
 
@@ -31,6 +33,7 @@ class Route(NamedTuple):
     body: Any
     gives: Any
     """The type of the reply: a named tuple, or a dict of its fields' types."""
+    takes_access: bool
 
 
 ROUTES: list[Route] = []
@@ -39,7 +42,8 @@ ROUTES: list[Route] = []
 def route(method: str, path: str, gives: Any) -> Callable[[Handler], Handler]:
     def register(handler: Handler) -> Handler:
         types = get_type_hints(handler)
-        ROUTES.append(Route(method, path, handler, types["query"], types.get("body"), gives))
+        query, body = types["query"], types.get("body")
+        ROUTES.append(Route(method, path, handler, query, body, gives, "access" in types))
         return handler
 
     return register
@@ -153,10 +157,20 @@ def forget_item(feed: Clusterer, query: given.OneItem, body: given.MoreItems) ->
 
 
 @route("PATCH", "/settings", _SETTINGS)
-def reconfigure(feed: Clusterer, query: given.Nothing, body: given.NewSettings) -> Json:
+def reconfigure(
+    feed: Clusterer, query: given.Nothing, body: given.NewSettings, access: Access
+) -> Json:
     """Change the settings that are given, and keep every id"""
-    changes = asdict(body)
-    feed.reconfigure(_model(changes.pop("model")), **changes)
+    model, settings = _model(body.model), feed.settings
+    encoders = [body.embed]
+    # A model can name an encoder too. A preset's own gives way to one that is set.
+    if isinstance(model, Model) or (model and not (body.embed or settings.embed)):
+        encoders.append(Model.find(model).embed)
+    for name in encoders:
+        if name is not None and name != settings.encoder():
+            access.check_encoder(name)
+    changes: Json = asdict(body) | {"model": model}
+    feed.reconfigure(**changes)
     return describe_settings(feed.settings)
 
 

@@ -5,7 +5,7 @@ import logging
 import os
 import signal
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -32,11 +32,12 @@ def serve(
     port: int,
     open_feed: Callable[[], Clusterer] | None,
     reopen: Callable[[], Clusterer],
+    encoders: Collection[str] = (),
 ) -> None:
     """Run until SIGTERM or Ctrl-C. Without `open_feed` the service is read-only.
 
     `reopen` is used after a failed write. It must leave out the settings that the state stores,
-    since a request may have changed them.
+    since a request may have changed them. `encoders` are those that a request may choose.
     """
     token, metrics, writes = os.fsencode(os.environ.get(TOKEN, "").strip()), Metrics(), None
     with ExitStack() as stack:
@@ -49,7 +50,7 @@ def serve(
         reader = stack.enter_context(StateReader(state))
         reading = stack.enter_context(ThreadPoolExecutor(1, "l3m-read"))
         reading.submit(reader.catch_up)  # so that the first query finds the items indexed
-        _run(App(reader, reading, writes, metrics, Access(token, host)), listener)
+        _run(App(reader, reading, writes, metrics, Access(token, host, encoders)), listener)
 
 
 def _listen(host: str, port: int, has_token: bool) -> socket.socket:

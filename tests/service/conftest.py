@@ -24,14 +24,14 @@ def local(state):
     """Makes a client of the application in this process. `client.feeds` are its clusterers."""
     with ExitStack() as stack:
 
-        def start(token=b"", model=None, writable=True, **settings):
+        def start(token=b"", model=None, writable=True, encoders=(), **settings):
             feeds = []
 
             def reopen():
                 feeds.append(Clusterer(model or Model.threshold(0.5), state=state, **settings))
                 return feeds[-1]
 
-            app = stack.enter_context(application(state, reopen, writable, token))
+            app = stack.enter_context(application(state, reopen, writable, token, encoders))
             client = httpx.AsyncClient(
                 transport=httpx.ASGITransport(app), base_url="http://localhost:8000"
             )

@@ -15,14 +15,14 @@ from l3m_fast.service.write_queue import WriteQueue
 
 
 @contextmanager
-def application(state, open_feed, writable=True, token=b""):
+def application(state, open_feed, writable=True, token=b"", encoders=()):
     with ExitStack() as stack:
         feed, metrics, writes = stack.enter_context(open_feed()), Metrics(), None
         if writable:
             writes = stack.enter_context(closing(WriteQueue(feed, open_feed, metrics)))
         reader = stack.enter_context(StateReader(state))
         reading = stack.enter_context(ThreadPoolExecutor(1))
-        yield App(reader, reading, writes, metrics, Access(token, "127.0.0.1"))
+        yield App(reader, reading, writes, metrics, Access(token, "127.0.0.1", encoders))
 
 
 @contextmanager

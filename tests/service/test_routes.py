@@ -178,6 +178,30 @@ async def test_new_settings_decide_later_items_and_keep_every_id(news):
     assert (await news.post("/items", json="stolen cheese found")).json()["cluster"] == 1
 
 
+async def test_a_request_can_have_only_an_allowed_encoder_loaded(local, monkeypatch):
+    loaded = []
+
+    def load(name, threads):
+        loaded.append(name)
+        return lambda texts: [[1, len(text)] for text in texts]
+
+    for module in "reading", "stages":
+        monkeypatch.setattr(f"l3m_fast.history.{module}.load_encoder", load)
+    client = local(model="news", encoders=["mine"])
+    await client.post("/items", json="red apple pie")
+    content = Model.preset("news-embed").replace(embed="theirs").to_dict()
+    for status, body in [
+        (403, {"embed": "theirs"}),
+        (403, {"model": "news-embed"}),
+        (403, {"model": content}),
+        (403, {"model": content, "embed": "mine"}),
+        (200, {"embed": "mine"}),
+        (200, {"model": "news-embed"}),
+    ]:
+        assert (await client.patch("/settings", json=body)).status_code == status
+    assert set(loaded) == {"mine"} and (await get(client, "/settings"))["embed"] == "mine"
+
+
 async def test_a_lookup_gives_the_answer_of_a_post_and_stores_nothing(news):
     item = {"id": "g", "title": "ferry aground in thick fog"}
     found, bad = (await news.post("/lookup", json=[item, {"title": 5}])).json()

@@ -35,7 +35,8 @@ def test_a_start_that_cannot_work_says_why_and_leaves_no_file(state):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "in use" in serve(state, f"--port={taken.getsockname()[1]}").stderr
     assert "no such state" in serve(state, "--port=0", "--read-only").stderr
-    assert serve(state, "--read-only", "--window=5").exit_code == 2
+    for option in "--window=5", "--granularity=0", "--allow-embed=mine":
+        assert serve(state, "--read-only", option).exit_code == 2
     assert serve(state, "--port=0", "--window=soon").exit_code == 2
     assert not list(state.parent.iterdir())
 
