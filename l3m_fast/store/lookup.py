@@ -138,7 +138,7 @@ class Lookup:
         entries = np.append(entries, self._on_disk(keys[~settled]))
         entries = entries[np.lexsort((entries["value"], entries["key"]))]
         latest = np.diff(entries["key"], append=np.uint64(0)) != 0
-        return entries[latest | _is_among(_versions(entries), versions)]
+        return entries.compress(latest | _is_among(_versions(entries), versions))
 
     def _in_memory(self, keys: Keys) -> Entries:
         entries = self._caught_up()

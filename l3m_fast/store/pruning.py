@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from l3m_fast.history.history import History
 from l3m_fast.history.reasons import without_terms
 from l3m_fast.records import Id
+from l3m_fast.results import Assignments
 from l3m_fast.store import pages
 from l3m_fast.store.changes import AUTO, EDIT, Ints
 from l3m_fast.store.database import LISTED, stored_streams, to_json
@@ -20,6 +21,21 @@ _GROWTH = 0.25
 
 _FINISHED = "(cursor IS NULL OR (SELECT alone FROM cursors WHERE cursors.id = cursor))"
 """The pages that a killed run would not need in order to give its answers again."""
+
+
+def hide_old_addresses(answers: Assignments) -> Assignments:
+    """Clear the link of each repeat, and of each edit that kept its link, if it is an address.
+
+    The linked item may have left the window, and then a sweep erases its address. No answer may
+    depend on whether that sweep has run yet.
+    """
+    kept_link = answers.repeat | (answers.edit & np.isnan(answers.score))
+    if rows := [row for row in np.flatnonzero(kept_link) if pages.is_address(answers.link[row])]:
+        links = list(answers.link)
+        for row in rows:
+            links[row] = None
+        answers.set_links(links)
+    return answers
 
 
 class Pruner:

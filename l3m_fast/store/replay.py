@@ -15,6 +15,7 @@ from l3m_fast.store.changes import EDIT, SETTINGS
 from l3m_fast.store.cursors import Cursor, cut_at, stored_prefix
 from l3m_fast.store.database import StateError, stream_of
 from l3m_fast.store.pages import ERROR, Row
+from l3m_fast.store.pruning import hide_old_addresses
 from l3m_fast.store.writer import Store
 
 Answered = Iterator[tuple[Chunk, Assignments]]
@@ -57,7 +58,7 @@ def answer_file(
     if redone:
         again = twin()
         for chunk in _up_to(chunks, redone):
-            yield chunk, _with_present_stories(store, again(chunk))
+            yield chunk, hide_old_addresses(_with_present_stories(store, again(chunk)))
     stored = _stored_rows(store, [run for run in runs if run.records > redone])
     ahead, done = next(stored, None), redone
     for chunk in _up_to(chunks, cursor.records - redone):
@@ -68,7 +69,8 @@ def answer_file(
         for _, run in groupby(enumerate(found), lambda pair: pair[1][0] - pair[0]):
             neighbours = [row for _, row in run]
             records = chunk.slice(neighbours[0][0] - done, neighbours[-1][0] + 1 - done)
-            yield records, _assignments(neighbours, records, fields)
+            answers = _assignments(neighbours, records, fields)
+            yield records, hide_old_addresses(answers) if store.prune else answers
         done += len(chunk)
     yield from add(chunks, cursor)
 
@@ -118,7 +120,6 @@ def _stored_rows(store: Store, runs: list[Cursor]) -> Iterator[_Stored]:
                 page = pages.load(db, store.path, id)
                 places, rows = page.places, page.rows()
                 stories = np.where(places["kind"] == ERROR, -1, changes.stories_at(db, places))
-
             for slot, row, story in zip(
                 places["row"].tolist(), rows, stories.tolist(), strict=True
             ):

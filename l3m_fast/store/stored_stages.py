@@ -13,7 +13,7 @@ from l3m_fast.records import Batch, Id
 from l3m_fast.results import Assignments, Position, canonical
 from l3m_fast.store import pages
 from l3m_fast.store.corrections import Corrections
-from l3m_fast.store.pruning import Pruner
+from l3m_fast.store.pruning import Pruner, hide_old_addresses
 from l3m_fast.store.recall import Recall
 from l3m_fast.store.reconfiguring import store_settings
 from l3m_fast.store.recording import Source, record_block, record_refusals
@@ -54,13 +54,10 @@ class StoredStages(Stages):
                     store.keep(self.learned_settings())
                 if store.prune:
                     self._pruner.sweep_if_due(self.history)
-        store.residents.evict_idle(self.history)
-        return answers
+        return self._given(answers)
 
     def try_one(self, batch: Batch) -> Assignments:
-        answers = self._recall(batch).answer(trial=True)
-        self.store.residents.evict_idle(self.history)
-        return answers
+        return self._given(self._recall(batch).answer(trial=True))
 
     def finish(self) -> None:
         """Prune all that has left the window, also what was kept in case this run was killed."""
@@ -101,6 +98,11 @@ class StoredStages(Stages):
         super()._start(settled)
         # What a pruned state still holds depends on when it was last swept, which no answer may.
         self.history.keep_for_state(recall=not self.store.prune)
+
+    def _given(self, answers: Assignments) -> Assignments:
+        """End a block: let idle keys leave memory, and give the answers their final form."""
+        self.store.residents.evict_idle(self.history)
+        return hide_old_addresses(answers) if self.store.prune else answers
 
     def _check_window(self, stages: Stages) -> None:
         if self.store.prune and stages.settings.window_of(stages.asked) == Window():

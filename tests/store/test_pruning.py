@@ -42,8 +42,25 @@ def test_an_edit_does_not_keep_the_address_of_a_pruned_link():
     edit = second | {"text": "ferry runs aground in thick fog at dusk"}
     with Clusterer(threshold=0.5, state=STATE, window=5, prune=True) as feed:
         answers = feed.add_many([first, second, "a", "b", "c", edit, "d", "e", "f"])
-        assert (answers[5].edit, answers[5].link) == (True, first["id"])
+        assert (answers[1].link, answers[5].edit, answers[5].link) == (first["id"], True, None)
     assert (sql("SELECT link FROM items WHERE edit"), marks_in_the_files()) == ([(None,)], set())
+
+
+@pytest.mark.parametrize("block", [1, 4, 99])
+@pytest.mark.parametrize("as_file", [False, True])
+def test_no_link_depends_on_when_the_sweep_ran(block, as_file):
+    text = "ferry runs aground in thick fog"
+    second = {"id": "u/2", "text": f"{text} at dawn"}
+    items = [{"id": "u/1", "text": text}, "a", "b", "c", second, "d", "e", "f", second]
+    items += [second | {"text": f"{text} at dusk"}, {"id": "u/3", "text": f"{text} at noon"}]
+    for _ in range(1 + as_file):  # the second run of a file gives its answers again
+        with Clusterer(threshold=0.5, state=STATE, window=5, prune=True) as feed:
+            if as_file:
+                parts = [part for _, part in feed.add_file(lambda: chunks(items, block))]
+            else:
+                parts = [feed.add_many(items[at : at + block]) for at in range(0, 11, block)]
+        joined = [(a.link, a.repeat, a.edit) for part in parts for a in part if not a.new]
+        assert joined == [("u/1", 0, 0), (None, 1, 0), (None, 0, 1), ("u/2", 0, 0)]
 
 
 def test_answers_outlive_the_window_unless_pruned_and_then_the_file_stops_growing():
