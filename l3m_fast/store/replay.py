@@ -54,14 +54,15 @@ def answer_file(
             f"Warning: {first.source}: skipped {missing:,} records that an earlier run "
             "answered, and whose answers have been pruned."
         )
-    chunks = cut_at(chain([first], chunks), (redone, cursor.records))
+    chunks = cut_at(chain([first], chunks), [run.records for run in runs])
+    known = _settling_dates(_up_to(chunks, cursor.records), fields)
     if redone:
         again = twin()
-        for chunk in _up_to(chunks, redone):
+        for chunk in _up_to(known, redone):
             yield chunk, hide_old_addresses(_with_present_stories(store, again(chunk)))
     stored = _stored_rows(store, [run for run in runs if run.records > redone])
     ahead, done = next(stored, None), redone
-    for chunk in _up_to(chunks, cursor.records - redone):
+    for chunk in known:
         found = []
         while ahead is not None and ahead[0] < done + len(chunk):
             found.append(ahead)
@@ -87,6 +88,16 @@ def _resume(store: Store, first: Chunk, read: Read) -> tuple[list[Cursor], Curso
         with store.transaction() as db:
             last.step_back(db, before_half)
     return runs, replace(last, id=None, parent=last.id, alone=last.alone and not before_half)
+
+
+def _settling_dates(chunks: Iterator[Chunk], fields: Fields) -> Iterator[Chunk]:
+    """Pass on the chunks of earlier runs, and give `fields` the date order that those settled."""
+    probe = Fields(fields.mapping, date_order=fields.date_order)
+    for chunk in chunks:
+        if chunk.columns and probe.times.order is None:
+            probe.batch(chunk, Wants(numbers=("time",)))
+            fields.times.start(chunk.source, probe.times.order, continues=False)
+        yield chunk
 
 
 def _pruned(store: Store, runs: list[Cursor]) -> tuple[int, int]:

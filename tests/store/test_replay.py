@@ -58,6 +58,17 @@ def test_the_same_or_a_grown_file_is_replayed_and_goes_on(name, options):
         assert stored() == total
 
 
+@pytest.mark.parametrize("options", [[], ["--window", "1", "--prune"]])
+@pytest.mark.parametrize(("one", "other"), [("13/01", "01/14"), ("01/13", "14/01")])
+def test_a_grown_table_keeps_the_date_order_that_its_first_rows_settled(options, one, other):
+    days = [one, one, "02/03", other, "03/04", "04/05"]
+    lines = [f"{day}/2026,{text}\n" for day, text in zip(days, TEXTS, strict=False)]
+    for count, good in (2, 2), (3, 3), (5, 4), (6, 5):
+        Path("a.csv").write_text("date,text\n" + "".join(lines[:count]))
+        assert "ambiguous" not in run("a.csv", *STATE, *options).output
+        assert stored() == good
+
+
 def test_errors_repeats_and_keys_are_replayed_as_they_were():
     again = '{"id": 1e30, "text": "said \\ud83d twice", "room": "x", "n": 99999999999999999999}\n'
     Path("a.jsonl").write_text("".join(["{x\n"] * 300 + [again, *LINES, again, "7\n"]))
