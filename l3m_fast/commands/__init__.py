@@ -54,6 +54,8 @@ class _Commands(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        if sys.stderr is None:  # closed, as by `2>&-`
+            sys.stderr = open(os.devnull, "w")  # noqa: SIM115
         logger, handler = logging.getLogger("l3m_fast"), _StandardError()
         logger.setLevel(logging.INFO)
         logger.addHandler(handler)

@@ -104,7 +104,7 @@ def cluster(
             sinks.protect_state(output, settings["state"])
     except ValueError as error:
         raise click.UsageError(str(error)) from error
-    if not inputs and sys.stdin.isatty():
+    if not inputs and sys.stdin and sys.stdin.isatty():
         click.echo("Reading standard input; end with Ctrl-D, or see l3m cluster --help.", err=True)
     live = Options(settings["state"], format, encoding, follow, interval, timeout, kafka_config)
     resumed = os.path.exists(settings["state"] or "")

@@ -275,6 +275,23 @@ def test_a_closed_pipe_is_quiet():
         assert process.wait() == 141 and b"Error" not in process.stderr.read()
 
 
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("<&-", 1, "standard input is closed"),
+        ("--follow <&-", 1, "standard input is closed"),
+        ("a.txt >&-", 2, "standard output is closed"),
+        ("a.txt -o out.csv <&- >&- 2>&-", 0, ""),
+    ],
+)
+def test_a_closed_standard_stream_is_an_error_only_if_it_is_needed(arguments, status, message):
+    Path("a.txt").write_text(FERRY)
+    command = ["sh", "-c", f'"$@" cluster {arguments}', "sh", *L3M]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == status and message in result.stderr
+    assert status or len(table("out.csv")) == 1
+
+
 def test_help_and_version_import_no_numba():
     for arguments in (["--help"], ["--version"], ["cluster", "--help"]):
         command = [sys.executable, "-X", "importtime", *L3M[1:], *arguments]

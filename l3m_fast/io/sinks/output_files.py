@@ -16,6 +16,8 @@ def protect_inputs(output: str, inputs: Iterable[str]) -> None:
 
     Any other name for the same file counts too. "-" is a standard stream.
     """
+    if output == STDOUT and sys.stdout is None:
+        raise ValueError("standard output is closed; name a file to write with -o")
     try:
         target = os.stat(sys.stdout.fileno() if output == STDOUT else output)
     except OSError:

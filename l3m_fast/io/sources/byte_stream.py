@@ -155,6 +155,8 @@ def unzipping() -> Iterator[None]:
 
 def status_of(name: str) -> os.stat_result | None:
     """`os.stat` of an input, or None for a standard input with no file behind it."""
+    if name == STDIN and sys.stdin is None:
+        raise OSError("standard input is closed; name a file to read")
     try:
         return os.stat(sys.stdin.fileno() if name == STDIN else name)
     except io.UnsupportedOperation:
