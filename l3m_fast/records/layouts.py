@@ -16,6 +16,8 @@ _LONGEST_NAME = 100
 _NEVER_OBJECTS = {"title", "text", "headline", "subject", "vector", "embedding"}
 _EXTRAS = ("fields", "metadata")
 """Objects that may hold a record's other roles, though its text is outside them."""
+_SERILOG = {"@t": "timestamp", "@l": "level", "@m": "renderedmessage", "@mt": "messagetemplate"}
+"""The names of Serilog's compact JSON, and those of its long form."""
 
 
 class Place(NamedTuple):
@@ -36,6 +38,8 @@ def fold(name: str) -> str:
 @lru_cache(maxsize=4096)
 def letters(name: str) -> str:
     """`fold`, also without punctuation or a remark in brackets, and with "id" for "#"."""
+    if name in _SERILOG:
+        return _SERILOG[name]
     return re.sub(r"\(.*\)$|\W", "", re.sub("(?<=.)#$", "id", fold(name[:_LONGEST_NAME])))
 
 

@@ -56,7 +56,7 @@ RULES = {
         Rule("name", beside="idlist|idboard|gid|taskid"),
     ),
     "text": (
-        Rule("fulltext"),
+        Rule("fulltext renderedmessage"),
         Rule("text body message content description summary", guess=False),
         Rule(f"({_DOCUMENT}|{_REMARK}|story|page|self|raw|main)({_FORMAT}|description)"),
         Rule(f"(text|body|content|description)({_FORMAT}|original|display|preview)"),
@@ -65,6 +65,7 @@ RULES = {
         Rule("reprosteps", beside="workitemtype"),
         Rule("raw", beside="sourcetype"),
         Rule("textpayload log post article document question feedback caption", unless=_TITLE),
+        Rule("messagetemplate"),
     ),
     "time": (
         Rule("time timestamp published pubdate publishedat datepublished", guess=False),
@@ -107,6 +108,7 @@ CONTENT = ("title", "text", "vector")
 # What an export is, by its first record's names. The first rule that fits counts.
 GENRES = (
     ("logs", Rule("message msg log textpayload", beside=f"{_LOGGER}|severity", unless=_TITLE)),
+    ("logs", Rule("renderedmessage messagetemplate", beside="timestamp")),
     ("logs", Rule("content", beside="component|pid|lineid", unless=_TITLE)),
     (
         "tickets",
