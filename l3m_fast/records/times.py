@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
@@ -307,6 +308,15 @@ def _orders_of(text: str) -> dict[str, date]:
                 year = datetime.strptime(parts["y"], "%y" if len(parts["y"]) == 2 else "%Y").year
                 days[order] = date(year, int(parts["m"]), int(parts["d"]))
     return days
+
+
+def suggest_year_first(dates: Iterable[str]) -> bool:
+    """Whether dates such as 26/03/14 lie closest together if their year comes first."""
+    readings, spans = [_orders_of(text) for text in dates], {}
+    for order in DATE_ORDERS:
+        if readings and all(order in days for days in readings):
+            spans[order] = max(d[order] for d in readings) - min(d[order] for d in readings)
+    return min(spans, key=spans.__getitem__, default=None) == "ymd"
 
 
 def _iso_date(numeric: re.Match[str], order: str | None) -> str:

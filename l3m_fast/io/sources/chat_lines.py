@@ -10,9 +10,11 @@ from typing import NamedTuple
 from l3m_fast.io.sources.byte_stream import TOO_LONG, Stream, whole_lines
 from l3m_fast.io.sources.lines import read_plain_lines
 from l3m_fast.records import Chunk
+from l3m_fast.records.times import suggest_year_first
 from l3m_fast.records.values import MAX_RECORD
 
-_DAY = r"(?P<day>\d{1,4}([./-])\d\d?[./-])(?P<last>\d{1,4})"
+_DAY = r"(?P<day>\d{1,4}[./-]\d\d?[./-]\d{1,4})"
+_SHORT_YEAR = re.compile(r"^(\d\d?\D\d\d?\D)(\d\d)$")
 _CLOCK = r"(?P<clock>\d\d?[:.]\d\d(?P<seconds>[:.]\d\d)?)(?:\s?(?P<half>[AaPp])\.?\s?[Mm]\.?)?"
 _MESSAGE = re.compile(
     rf"\u200e?(?P<bracket>\[)?{_DAY}(?P<comma>,)?\s{_CLOCK}(?(bracket)\]|\s[-–])\s"
@@ -32,7 +34,8 @@ _IRSSI_DAY = re.compile(r"--- (?:Log opened|Day changed) \w+ (\w+ \d+) (?:[\d:]+
 
 class _Message(NamedTuple):
     line: int
-    time: str
+    day: str
+    clock: str
     author: str
     parts: list[str]
 
@@ -50,18 +53,21 @@ def read_whatsapp(stream: Stream) -> Iterator[Chunk]:
     messages: list[_Message] = []
     errors: dict[int, str] = {}
     number = size = 0
+    days: set[str] = set()
+    year_is_last = stream.fields.date_order is None
     for run in whole_lines(stream.text_blocks()):
         for number, data in enumerate([b""] if run is None else run.split(b"\n"), number + 1):  # noqa: B020
             line = data.decode(errors="replace")
             is_text = line.encode() == data
             if found := _MESSAGE.match(line):
-                time = _time(found, stream.fields.date_order)
-                messages.append(_Message(number, time, found["author"] or "", []))
+                author = found["author"] or ""
+                messages.append(_Message(number, found["day"], _clock(found), author, []))
+                days.add(found["day"])
                 line, size = found["text"], 0
             elif not messages:
                 if run is not None and not line.strip():
                     continue
-                messages.append(_Message(number, "", "", []))
+                messages.append(_Message(number, "", "", "", []))
             size += len(data) + 1
             if run is None or size > MAX_RECORD:
                 errors[messages[-1].line] = TOO_LONG
@@ -69,25 +75,27 @@ def read_whatsapp(stream: Stream) -> Iterator[Chunk]:
                 errors[messages[-1].line] = stream.undecodable
             else:
                 messages[-1].parts.append(line.rstrip())
+        year_is_last = year_is_last and not suggest_year_first(days)
         # The last message may go on in the next block.
-        yield _chunk(messages[:-1], errors)
+        yield _chunk(messages[:-1], errors, year_is_last)
         del messages[:-1]
-    yield _chunk(messages, errors)
+    yield _chunk(messages, errors, year_is_last)
 
 
-def _time(found: re.Match[str], order: str | None) -> str:
-    """A year of two digits is spelled out, so that 14/03/26 needs no --date-order."""
-    year_is_last = len(found["last"]) == 2 and not found["day"][:3].isdecimal() and order != "ymd"
+def _clock(found: re.Match[str]) -> str:
     half = f" {found['half']}M" if found["half"] else ""
-    day = found["day"] + "20" * year_is_last + found["last"]
-    return f"{day} {found['clock'].replace('.', ':')}{half}"
+    return f"{found['clock'].replace('.', ':')}{half}"
 
 
-def _chunk(messages: list[_Message], errors: dict[int, str]) -> Chunk:
+def _chunk(messages: list[_Message], errors: dict[int, str], year_is_last: bool) -> Chunk:
+    """A last year of two digits is spelled out, so that 14/03/26 needs no --date-order."""
+    days = {message.day: message.day for message in messages}
+    if year_is_last:
+        days = {day: _SHORT_YEAR.sub(r"\g<1>20\2", day) for day in days}
     texts = ["\n".join(message.parts).strip() for message in messages]
     lines = [message.line for message in messages]
     columns = {
-        "time": [message.time for message in messages],
+        "time": [f"{days[message.day]} {message.clock}".strip() for message in messages],
         "author": [message.author for message in messages],
         "text": [_NOTICE.sub("", text) for text in texts],
     }
