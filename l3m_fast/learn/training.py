@@ -22,6 +22,7 @@ from l3m_fast.learn.links import METHODS
 from l3m_fast.learn.tuning import Job, Scored
 from l3m_fast.model import Model, kinds
 from l3m_fast.model.model import FORMAT, read_json
+from l3m_fast.model.settings import embedding_twin
 from l3m_fast.model.window import Window, WindowLike
 from l3m_fast.records import Chunk, Fields, chunks
 
@@ -229,10 +230,18 @@ def starting_model(
     first = next(rest, None)
     kind = first and fields.first_kind(first)
     vectors = embed is not None or kind == "vector"
-    if embed is not None and like in (None, "news"):
-        like = "news-embed"
-    elif like is None:
-        like = "vectors" if vectors else pick_preset(fields, first) if first and kind else "news"
+    if like is None:
+        like = (
+            "vectors"
+            if kind == "vector"
+            else pick_preset(fields, first)
+            if first and kind
+            else "news"
+        )
+        if embed is not None:
+            like = embedding_twin(like) or "news-embed"
+    elif embed is not None and isinstance(like, str):
+        like = embedding_twin(like) or like
     model = described(like).settled(vectors)
     if window is not None:
         model = structs.replace(model, window=Window.parse(window).spelled(), horizon=None)

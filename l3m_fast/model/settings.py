@@ -70,8 +70,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             granularity=None if granularity is None else float(granularity),
             embed=None if embed is None else FUNCTION if callable(embed) else os.fspath(embed),
         )
-        if embed is not None and isinstance(model, str) and f"{model}-embed" in Model.presets():
-            model += "-embed"
+        if embed is not None and isinstance(model, str):
+            model = embedding_twin(model) or model
         return settings if model is None else settings.with_model(Model.find(model))
 
     @classmethod
@@ -128,7 +128,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     def changed(self, changes: "Settings") -> "Settings":
         """With new values. New fields add to the old, and an encoder brings a preset's twin."""
         settings = changes.over(self)
-        if changes.embed is not None and (twin := f"{settings.preset}-embed") in Model.presets():
+        if changes.embed is not None and (twin := embedding_twin(settings.preset)):
             settings = settings.with_model(Model.preset(twin))
         return settings.replace(fields=(self.fields or {}) | (changes.fields or {}) or None)
 
@@ -156,6 +156,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         if asked and not same_name and model not in (asked.settled(True), asked.settled(False)):
             other = "another of that name" if asked.name == model.name else repr(asked.name)
             raise _disagreement(path, f"the model {model.name!r}", other, True)
+
+
+def embedding_twin(preset: str | None) -> str | None:
+    """The preset that takes this one's place when an encoder is given, if there is one."""
+    twin = f"{preset}-embed"
+    return twin if twin in Model.presets() else None
 
 
 def _disagreement(path: str, stored: str, given: str, changeable: bool) -> ValueError:

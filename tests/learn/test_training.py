@@ -124,3 +124,19 @@ def test_fields_that_no_item_has_are_pointed_out(caplog):
     gated = {"kind": "gap", "field": "time", "when": [{"kind": "same", "field": "author"}]}
     train(stories(60), like=[*TEXT, gated], method="sum-link")
     assert "has 'time' or 'author', which" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("like", "extra", "start"),
+    [
+        ("tickets", {}, "tickets-embed"),
+        (None, {"issue_key": None}, "tickets-embed"),
+        (None, {}, "news-embed"),
+    ],
+)
+def test_with_an_encoder_training_starts_from_the_preset_that_clustering_picks(like, extra, start):
+    def digits(texts):
+        return [[text.count(digit) for digit in "0123456789"] for text in texts]
+
+    items = [item | extra | {"title": "t"} for item in stories(60)]
+    assert train(items, like=like, embed=digits, method="sum-link").report["start"] == start
