@@ -130,6 +130,17 @@ class Examples:
         tail.labels[~held[kept]] = -1
         return (self, self) if head.fault() or tail.fault() else (head, tail)
 
+    def dated(self) -> "Examples":
+        """A copy in which an item with no time has that of the one before it in its stream.
+
+        Each stream must start with a time, as it must under a duration window.
+        """
+        copy = self.pick(np.arange(len(self)))
+        times, order = copy.batch.numbers[:, _TIME], self.streams.argsort(kind="stable")
+        latest = np.maximum.accumulate(np.isfinite(times[order]) * np.arange(len(self)))
+        times[order] = times[order[latest]]
+        return copy
+
     def from_first_label(self) -> "Examples":
         """Without the context before the first labelled item, so that a tail starts cold."""
         return self.pick(np.arange((self.labels >= 0).argmax(), len(self)))

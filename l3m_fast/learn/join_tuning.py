@@ -54,7 +54,7 @@ def tuned_join(job: Job, gamma: float | None, passes: int | None) -> Scored:
     labelled = int((job.head.labels >= 0).sum())
     corpus, judge = _varied(job, job.head, rng), job.dev
     if judge.history.content_only:
-        judge = _varied(job, job.held.from_first_label(), rng)
+        judge = _varied(job, _cuttable(job, job.held).from_first_label(), rng)
     merges = corpus.history.content_only and (like.join is None or like.merge is not None)
     fresh = joining.untrained(_links(job, corpus, gamma, passes, rng), corpus, like.join, merges)
     starts = {False: fresh}
@@ -99,4 +99,10 @@ def _links(
 def _varied(job: Job, examples: Examples, rng: np.random.Generator) -> Corpus:
     """A corpus with thinned copies, since one early join can sway the score of one stream."""
     copies = min(_JOIN_ITEMS // len(examples), 30) if job.dev.history.content_only else 1
+    examples = _cuttable(job, examples) if copies > 1 else examples
     return Corpus(job.like, examples.thinned(max(copies, 1), rng), job.threads)
+
+
+def _cuttable(job: Job, examples: Examples) -> Examples:
+    """Examples of which any may come first. A duration window refuses to start without a time."""
+    return examples.dated() if Window.parse(job.like.window).seconds < np.inf else examples

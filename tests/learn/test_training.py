@@ -140,3 +140,13 @@ def test_with_an_encoder_training_starts_from_the_preset_that_clustering_picks(l
 
     items = [item | extra | {"title": "t"} for item in stories(60)]
     assert train(items, like=like, embed=digits, method="sum-link").report["start"] == start
+
+
+def test_a_duration_window_needs_a_time_only_on_each_streams_first_item():
+    items = [
+        item | {"stream": at % 2, "time": 1.7e9 + 60 * at if at % 6 < 2 else None}
+        for at, item in enumerate(stories(120))
+    ]
+    assert train(items, like=TEXT, key="stream", window="7d").report["score"] > 0.8
+    with pytest.raises(ValueError, match="a stream starts without one"):
+        train(items[3:], like=TEXT, key="stream", window="7d")
