@@ -52,6 +52,7 @@ class OnlineTrainer:
         window: WindowLike | None = None,
         key: str | None = None,
         fields: Mapping[str, str] | None = None,
+        date_order: str | None = None,
         embed: EncoderLike | None = None,
         threads: int | None = None,
     ) -> None:
@@ -65,7 +66,7 @@ class OnlineTrainer:
                     f"signal {number} is a table with no 'values', and one pass cannot look ahead "
                     "for the frequent ones; list them"
                 )
-        self.fields = Fields(fields, key)
+        self.fields = Fields(fields, key, date_order)
         self._like, self._window, self._embed = like, window, embed
         self._method, self._penalty, self._threads = method, penalty, threads or cores()
         self._gamma = _GAMMA * (method == "l3m") if gamma is None else gamma

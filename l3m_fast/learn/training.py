@@ -37,16 +37,16 @@ def train(
     *,
     key: str | None = None,
     fields: Mapping[str, str] | None = None,
+    date_order: str | None = None,
     **settings: Any,
 ) -> Model:
     """Learn a model from items with a `label`. Its `report` has the dev score and the settings.
 
-    `items` and `dev` are anything that `Clusterer.add_many` takes, and `key` and `fields` are as
-    for `Clusterer`. `train_chunks` describes the other settings.
+    `items` and `dev` are anything that `Clusterer.add_many` takes, and `key`, `fields` and
+    `date_order` are as for `Clusterer`. `train_chunks` describes the other settings.
     """
-    return train_chunks(
-        chunks(items), None if dev is None else chunks(dev), Fields(fields, key), **settings
-    )
+    roles = Fields(fields, key, date_order)
+    return train_chunks(chunks(items), None if dev is None else chunks(dev), roles, **settings)
 
 
 def train_chunks(
@@ -157,9 +157,9 @@ def reported(best: Scored, method: str, place: str, start: Model, baseline: floa
 def warn_of_unread(model: Model, fields: Fields) -> None:
     """Point out the fields that signals read and no record had: those signals learn nothing.
 
-    Many feeds have no `time` or `kind`, and the presets are made to work without them.
+    The presets are made to work without some fields, which many feeds lack.
     """
-    optional = ("time", "kind") if model.name in Model.presets() else ()
+    optional = ("time", "kind", "channel", "source") if model.name in Model.presets() else ()
     unread = {
         names[-1]: None
         for signal in model.signals

@@ -3,7 +3,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from bench import data
-from l3m_fast import Model, train
+from l3m_fast import Model, OnlineTrainer, train
 from l3m_fast.learn import link_tuning as search
 from tests.learn.labelled import LINK_METHODS, TEXT, b3, stories
 
@@ -150,3 +150,15 @@ def test_a_duration_window_needs_a_time_only_on_each_streams_first_item():
     assert train(items, like=TEXT, key="stream", window="7d").report["score"] > 0.8
     with pytest.raises(ValueError, match="a stream starts without one"):
         train(items[3:], like=TEXT, key="stream", window="7d")
+
+
+def test_ambiguous_dates_are_read_in_the_given_order():
+    items = [item | {"time": "03/04/2026"} for item in stories(60)]
+    assert train(items, method="sum-link", date_order="dmy").rule == "sum"
+    OnlineTrainer(date_order="dmy").add_many(items)
+
+
+@pytest.mark.parametrize("like", ["chat", "tickets"])
+def test_a_presets_optional_fields_are_not_asked_for(like, caplog):
+    train([item | {"author": "ana"} for item in stories(60)], like=like, method="sum-link")
+    assert "No training item has" not in caplog.text
