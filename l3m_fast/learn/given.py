@@ -18,6 +18,7 @@ from l3m_fast.model import Model
 from l3m_fast.model.model import FORMAT
 from l3m_fast.model.window import Window
 from l3m_fast.records import Batch, Wants
+from l3m_fast.records.values import missing
 from l3m_fast.results import Assignments
 
 Floats = NDArray[np.float64]
@@ -160,7 +161,7 @@ def given_examples(streams: Sequence[Sequence[Any]], width: int, reach: int) -> 
         starts = (np.cumsum(sizes) - items) * width  # of the link to item 0, were it in reach
         numbers.append(np.column_stack([np.full(len(items), stream), starts]))
     table = np.concatenate(numbers, dtype=float)
-    codes = numbered(None if n != n else n for labels in streams for n in labels).tolist()
+    codes = numbered(None if missing(n) else n for labels in streams for n in labels).tolist()
     names: list[str | None] = [None if code < 0 else str(code) for code in codes]
     keys = table[:, 0].astype(int).tolist() if len(streams) > 1 else None
     return Examples.of(Batch(len(table), None, keys, [names, None, None], table, None, {}), _WANTS)

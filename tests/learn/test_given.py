@@ -2,6 +2,7 @@ from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from l3m_fast import LeftLinkingTrees, decode, metrics, train_pairs
@@ -91,3 +92,9 @@ def test_bad_input_is_named():
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_a_data_frames_missing_label_marks_context():
+    features, labels = stream(0, 30)
+    labels[3] = None
+    assert train_pairs(features, pd.array(labels, "Int64")) == train_pairs(features, labels)
