@@ -22,7 +22,8 @@ def one_pass(model, **settings):
 def race_a_pass(race, work, preset, items, **settings):
     """Both sides read and encode the items, and score every link, with the link signals alone."""
     like = Model.preset(preset)
-    model = like.replace(rule="mass", join=None, signals=[s for s in like.signals if s.link])
+    linked = [signal for signal in like.signals if signal.link]
+    model = like.replace(rule="mass", join=None, merge=None, signals=linked)
     scan = add_many(model, "mass rule", **settings)
     work = f"one training pass, {len(items):,} {work}"
     race(work, items, one_pass(model, **settings), scan, PASS_TARGET, at_most=True, rounds=2)

@@ -80,7 +80,8 @@ class Committee:
         return joining.calibrated(joining.shifted(model, self.shift), corpus_of(like, held))
 
     def _cases(self, model: Model, corpus: Corpus) -> list[Case]:
-        names = input_names(model.signals, corpus.history.wiring.places, model.join.recent)
+        places = corpus.history.wiring.places
+        names = input_names(model.signals, places, model.join.recent, self.context)
         inputs = [names.index(f"{self.like['signals'].index(f) + 1}.value") for f in self.flags]
         return [
             {at: number == chosen for number, at in enumerate(inputs[: chosen + 1])}
@@ -88,7 +89,7 @@ class Committee:
         ]
 
     def _convened(self, model: Model, corpus: Corpus, rng: np.random.Generator) -> JoinScorer:
-        logged = [joining.choices(corpus, joining.shifted(model, shift)) for shift in SHIFTS]
+        logged = [joining.decisions(corpus, joining.shifted(model, by)).joins for by in SHIFTS]
         choices, first, second = network.Choices.pooled(logged), [], []
         settings = {"steps": self.steps, "decay": self.decay / len(corpus), "units": self.units}
         for case in self._cases(model, corpus):

@@ -123,7 +123,7 @@ def trained(links: Model, found: list[Feed], rng: Rng, **sizes: float) -> Model:
     model = joining.shifted(model.replace(join=model.to_dict()["join"] | sizes), -3)
     logged = []
     for members in (1, 1, MEMBERS):
-        choices = joining.choices(corpus, model, np.where(tracker, 1.0, 2.0))
+        choices = joining.decisions(corpus, model, np.where(tracker, 1.0, 2.0)).joins
         choices.regrets[choices.weights == choices.weights.min(), -1] *= MISSED
         logged.append(choices)
         settings = {"steps": STEPS, "decay": DECAY, "units": UNITS, "warm": False, "anchor": None}

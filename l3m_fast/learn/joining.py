@@ -118,11 +118,6 @@ def decisions(corpus: Corpus, model: Model, weights: Weights = None) -> Decision
     return Decisions(_choices(options, options.arrivals, weights, by_b3), merges)
 
 
-def choices(corpus: Corpus, model: Model, weights: Weights = None) -> Choices:
-    """The join scorer's decisions alone."""
-    return decisions(corpus, model, weights).joins
-
-
 def fit_join(
     model: Model,
     corpus: Corpus,
