@@ -139,7 +139,7 @@ def _adapted(start: Model, corpus: Corpus, corrected: NDArray[np.bool_], seed: i
         return float(np.log(np.bincount(stories + 1)[stories + 1]).mean())
 
     before = coarseness(corpus.cluster(start))
-    direction = np.sign(coarseness(corpus.labels) - before)
+    direction = float(np.sign(coarseness(corpus.labels) - before))
     for _ in range(_MOST_STEPS if direction else 0):
         if np.sign(coarseness(corpus.cluster(model)) - before) == direction:
             break

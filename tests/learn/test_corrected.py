@@ -1,6 +1,8 @@
 """`l3m train --state`: learning from the corrections made in a state."""
 
+import json
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -56,6 +58,17 @@ def test_the_command_learns_from_stored_vectors_under_the_states_granularity(tmp
     assert "the state's stories" in result.output
     scores = [b3(m, items[300:], granularity=-1) for m in ("vectors", Model.load(output))]
     assert scores[1].precision > scores[0].precision + 0.05
+
+
+def test_a_model_that_was_nudged_towards_one_correction_can_be_saved(tmp_path):
+    lines = (Path(__file__).parents[2] / "examples/feed.jsonl").read_bytes().splitlines()
+    with Clusterer(state=tmp_path / "s.db") as feed:
+        answers = feed.add_many(list(map(json.loads, lines)))
+        largest = np.flatnonzero(answers.story == np.bincount(answers.story).argmax())
+        feed.move([answers.id[largest[-1]]])
+    model = train_from_state(tmp_path / "s.db")
+    model.save(tmp_path / "model.json")
+    assert Model.load(tmp_path / "model.json") == model
 
 
 def test_a_threshold_state_gets_a_trained_model(tmp_path):
