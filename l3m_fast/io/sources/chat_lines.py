@@ -24,6 +24,8 @@ _LEVEL = re.compile(r"(?i)\b(trace|debug|info|notice|warn|warning|error|critical
 # WhatsApp's own words, in any language: "<Media omitted>" or a direction mark and a notice as the
 # whole message, or "<This message was edited>" at its end.
 _NOTICE = re.compile(r"\A(<[^<>]{1,80}>|\u200e.*)\Z|\s(\u200e<|<(?=\w+ \w))[^<>]{1,80}>\Z")
+_AROUND_NAME = re.compile("[\u2068\u2069]")
+"""Invisible marks around the name in a mention, which the tokenisers would take for letters."""
 
 _IRC = re.compile(
     r"(?:\[?(?:(?P<day>\d{4}-\d\d-\d\d)[ T])?(?P<clock>\d\d:\d\d(?::\d\d)?)Z?\]?\s+)?"
@@ -97,7 +99,7 @@ def _chunk(messages: list[_Message], errors: dict[int, str], year_is_last: bool)
     columns = {
         "time": [f"{days[message.day]} {message.clock}".strip() for message in messages],
         "author": [message.author for message in messages],
-        "text": [_NOTICE.sub("", text) for text in texts],
+        "text": [_NOTICE.sub("", _AROUND_NAME.sub("", text)) for text in texts],
     }
     bad = {row: errors.pop(line) for row, line in enumerate(lines) if line in errors}
     return Chunk(columns=columns, lines=lines, errors=bad)
