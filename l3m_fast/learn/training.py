@@ -231,13 +231,9 @@ def starting_model(
     kind = first and fields.first_kind(first)
     vectors = embed is not None or kind == "vector"
     if like is None:
-        like = (
-            "vectors"
-            if kind == "vector"
-            else pick_preset(fields, first)
-            if first and kind
-            else "news"
-        )
+        like = "vectors" if kind == "vector" else "news"
+        if first and kind == "text":
+            like = pick_preset(fields, first)
         if embed is not None:
             like = embedding_twin(like) or "news-embed"
     elif embed is not None and isinstance(like, str):
