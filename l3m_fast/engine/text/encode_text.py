@@ -7,6 +7,7 @@ from l3m_fast.engine.runtime.hashing import start_of
 from l3m_fast.engine.runtime.jit import entry, kernel
 from l3m_fast.engine.runtime.memory import Vec
 from l3m_fast.engine.state.block import COPY, Core, Scratch
+from l3m_fast.engine.state.cells import bounds_of
 from l3m_fast.engine.text.boilerplate import drop_boilerplate
 from l3m_fast.engine.text.letters import STOP, append_letters
 from l3m_fast.engine.text.log_terms import add_template_row
@@ -81,8 +82,7 @@ def _read_text(core: Core, source: int, row: int, tokeniser: int, room: int) -> 
     data, codes = block.data, block.letters[source].codes
     lines.stretch(0)
     for index in range(len(cells)):
-        cell = (cells[index] + 1) * block.size + row
-        start, stop = block.starts[cell], block.starts[cell + 1] - 1
+        start, stop = bounds_of(block, cells[index], row)
         if tokeniser == 1 and stop > start:
             append_letters(data, start, stop, STOP, codes)
         elif stop > start:

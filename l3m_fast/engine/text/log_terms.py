@@ -13,6 +13,7 @@ from l3m_fast.engine.runtime.hashing import ODD, mix
 from l3m_fast.engine.runtime.jit import entry, kernel
 from l3m_fast.engine.runtime.memory import Vec
 from l3m_fast.engine.state.block import COPY, Arrival, Core, Scratch
+from l3m_fast.engine.state.cells import bounds_of
 from l3m_fast.engine.state.stream import Terms
 from l3m_fast.engine.text.frames import find_byte, word_end, word_start
 from l3m_fast.engine.text.letters import hash_letters, hash_of, is_digit
@@ -129,8 +130,7 @@ def _read_cells(core: Core, row: int, tokens: Vec[int]) -> tuple[int, int, int]:
     tokens.stretch(0)
     start = stop = header = 0
     for index in range(len(cells)):
-        cell = (cells[index] + 1) * block.size + row
-        first, end = block.starts[cell], block.starts[cell + 1] - 1
+        first, end = bounds_of(block, cells[index], row)
         if end > first:
             found = _read_line(block.data, first, end, tokens)
             start, stop, header = (start, stop, header) if stop else (first, end, found)
