@@ -5,6 +5,8 @@ ones that state our own prior: a story runs for hours or days, and the same subj
 another story.
 """
 
+import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
@@ -26,7 +28,14 @@ HORIZON = 30 * DAY
 CRAWLED = ("uci_news", "uci_news_dense")
 """Their times are cut to the day of the crawl, on which nearly every story ends."""
 Feed = list[Record]
+Pool = list[tuple[str, Feed]]
+"""Feeds, each with the name of its kind."""
 Rng = np.random.Generator
+Rewording = Callable[[str], str]
+WORD = re.compile(r"[^\W\d_]+")
+_WORD_OR_LINK = re.compile(rf"(https?://\S+|@\w+|\bRT\b)|{WORD.pattern}")
+_READ = 3000
+"""More characters than the presets read of a text."""
 
 TIME_GAP = {
     "kind": "gap",
@@ -45,6 +54,15 @@ def stories(feed: Feed) -> list[Feed]:
     for record in feed:
         by_label[record["label"]].append(record)
     return list(by_label.values())
+
+
+def reworded(feed: Feed, change: Rewording) -> Feed:
+    """With each word changed, other than in links and handles."""
+
+    def rewritten(text: str) -> str:
+        return _WORD_OR_LINK.sub(lambda found: found[1] or change(found[0]), text[:_READ])
+
+    return [r | {f: rewritten(r[f]) for f in ("title", "text") if r.get(f)} for r in feed]
 
 
 def untimed(feed: Feed) -> Feed:
@@ -156,7 +174,7 @@ def dated(feed: Feed, rng: Rng) -> Feed:
     return sorted(timed, key=lambda record: record["time"])
 
 
-def with_small_ones_dated(feeds: list[tuple[str, Feed]], rng: Rng) -> list[tuple[str, Feed]]:
+def with_small_ones_dated(feeds: Pool, rng: Rng) -> Pool:
     """Give half of the tiny feeds times, or every dated start would be that of a long feed."""
 
     def paced(feed: Feed) -> Feed:
@@ -171,7 +189,7 @@ def varied(
     rng: Rng,
     size: int,
     restyle: Callable[[Feed, Rng], Feed] = lambda feed, _: feed,
-) -> list[tuple[str, Feed]]:
+) -> Pool:
     """Feeds of about `size` items in all from each set, each with its set's name.
 
     A set of long texts gives half as many.
@@ -225,11 +243,11 @@ def varied(
 
 
 def encoded(
-    links: Model, feeds: Sequence[tuple[str, Feed]], counts: Mapping[str, float] = {}
+    links: Model, feeds: Pool, counts: Mapping[str, float] = {}
 ) -> tuple[Corpus, np.ndarray]:
     """The feeds as one corpus, and each item's weight.
 
-    The feeds of one name count 1 together, or what `counts` gives the name's last word. Among them,
+    The feeds of one name count 1 together, times what `counts` gives each of its words. Among them,
     the items of short feeds count more.
     """
     feeds = [(name, feed) for name, feed in feeds if feed]
@@ -240,7 +258,7 @@ def encoded(
     names, kinds = np.unique([name for name, _ in feeds], return_inverse=True)
     shares = 1 / np.sqrt(lengths + 100)
     totals = np.bincount(kinds, shares * lengths) / [
-        counts.get(name.split()[-1], 1) for name in names
+        math.prod(counts.get(word, 1) for word in name.split()) for name in names
     ]
     return corpus, (shares / totals[kinds])[corpus.streams]
 
@@ -248,15 +266,19 @@ def encoded(
 @threadpool_limits.wrap(1, "blas")
 def trained(
     links: Model,
-    feeds: Sequence[tuple[str, Feed]],
+    feeds: Pool,
     counts: Mapping[str, float],
     rounds: int = 6,
     shift: float = joining.CAUTION,
+    labelled: int = 60_000,
+    units: int = 128,
+    rival: float | None = None,
     **sizes: object,
 ) -> Model:
     """The join and merge scorers over a fixed link scorer.
 
-    `shift` moves the threshold, as the dev splits chose. `sizes` are the join scorer's fields.
+    `shift` moves the threshold, as the dev splits chose. `labelled` and `units` are as in
+    `fit_join`. `rival` and `sizes` are fields of the merge scorer and of the join scorer.
     """
     corpus, weights = encoded(links, feeds, counts)
     model = joining.untrained(links, corpus, None, merges=True)
@@ -267,7 +289,9 @@ def trained(
         np.random.default_rng(0),
         rounds=rounds,
         weights=weights,
-        labelled=60_000,
-        units=128,
+        labelled=labelled,
+        units=units,
     )
+    if rival is not None:
+        model = model.replace(merge=model.to_dict()["merge"] | {"rival": rival})
     return joining.shifted(joining.calibrated(model, corpus), shift)

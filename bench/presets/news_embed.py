@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from bench.data import EMBEDDED, MINILM, MULTILINGUAL, STORY_SETS, load, with_vectors
-from bench.presets import feeds, news, vectors
+from bench.presets import feeds, invented, news, recut, vectors
 from bench.presets.common_words import common_words
-from bench.presets.feeds import Feed, Rng
+from bench.presets.feeds import Feed, Pool, Rng
 from l3m_fast import Model
 
 SIGNALS = [*vectors.LINKS["signals"], news.STEMS | {"weights": [5]}, news.LONG, news.CAPITALS]
@@ -24,8 +24,8 @@ COUNTS = {
 
 
 def bursts(records: Feed, rng: Rng) -> Feed:
-    """As `news.bursts`, with each repeat's vector a little way from its original's."""
-    feed = news.bursts(records, rng)
+    """As `invented.bursts`, with each repeat's vector a little way from its original's."""
+    feed = invented.bursts(records, rng)
     width, spread = len(records[0]["vector"]), feeds.log_uniform(rng, 0.1, 0.5)
     drift = rng.normal(size=(len(feed), width)) * spread / np.sqrt(width)
     return [
@@ -34,11 +34,11 @@ def bursts(records: Feed, rng: Rng) -> Feed:
     ]
 
 
-def small_feeds(data: Path, rng: Rng) -> list[tuple[str, Feed]]:
+def small_feeds(data: Path, rng: Rng) -> Pool:
     """The start of a feed of headlines on many subjects, with a set phrase or without."""
     headlines = feeds.untimed(load("uci_news", "train", data))
-    everyday = news.everyday_words([load("ecbplus", "train", data)])
-    found = [news.phrased(headlines, everyday, rng) for _ in range(400)]
+    everyday = recut.everyday_words([load("ecbplus", "train", data)])
+    found = [recut.phrased(headlines, everyday, rng) for _ in range(400)]
     embedded = iter(with_vectors([record for feed in found for record in feed], MINILM))
     pool = [("set phrases", [next(embedded) for _ in feed]) for feed in found]
     headlines = feeds.untimed(vectors.sets_of(MINILM, data)["uci_news"])
@@ -47,13 +47,13 @@ def small_feeds(data: Path, rng: Rng) -> list[tuple[str, Feed]]:
     return pool
 
 
-def training_feeds(data: Path, rng: Rng) -> list[tuple[str, Feed]]:
+def training_feeds(data: Path, rng: Rng) -> Pool:
     pool = []
     for encoder in EMBEDDED:
         sets = vectors.sets_of(encoder, data)
         size = 12_000 if encoder == MINILM else 5000
         pool += [
-            (f"{encoder} {n}", feed) for n, feed in feeds.varied(sets, rng, size, news.recased)
+            (f"{encoder} {n}", feed) for n, feed in feeds.varied(sets, rng, size, recut.recased)
         ]
         if encoder == MINILM:
             pool += [("bursts", bursts(sets["uci_news"], rng)) for _ in range(30)]

@@ -8,7 +8,7 @@ from sklearn.random_projection import SparseRandomProjection
 
 from bench.data import EMBEDDED, MINILM, embedded, load, text_of
 from bench.presets import feeds
-from bench.presets.feeds import Feed, Rng
+from bench.presets.feeds import Feed, Pool, Rng
 from l3m_fast import Model
 from l3m_fast.learn.joining import floor_at
 
@@ -94,7 +94,7 @@ def scatter(rng: Rng) -> Feed:
     return as_feed(rows, np.arange(len(rows)))
 
 
-def training_feeds(data: Path, rng: Rng) -> list[tuple[str, Feed]]:
+def training_feeds(data: Path, rng: Rng) -> Pool:
     pool = []
     for encoder in EMBEDDED:
         found = feeds.varied(sets_of(encoder, data), rng, 10_000 if encoder == MINILM else 5000)

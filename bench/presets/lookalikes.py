@@ -1,0 +1,51 @@
+"""Make events that look alike, and differ only in who and where."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+
+from bench.data import text_of
+from bench.presets.feeds import WORD, Feed, Rng, reworded, stories
+from bench.presets.languages import letters
+
+_LEAD = 600
+"""Characters in which a text says whom it is about."""
+
+
+def names_in(sets: Sequence[Feed]) -> frozenset[str]:
+    """The words that the sets nearly always write with a capital, in lower case."""
+    uses = Counter(w for feed in sets for r in feed for w in WORD.findall(text_of(r)))
+    return frozenset(
+        word.lower()
+        for word, count in uses.items()
+        if len(word) > 2 and word[0].isupper() and count > 10 * uses[word.lower()]
+    )
+
+
+def _renamed(items: Feed, names: frozenset[str], main: str, rng: Rng) -> Feed:
+    """The items with new names in place of the `main` one, and of most others."""
+    kept_share = rng.uniform(0, 0.3)
+
+    @cache
+    def other(name: str) -> str:
+        kept = name != main and rng.random() < kept_share
+        return (name if kept else letters(rng, len(name), len(name))).title()
+
+    return reworded(items, lambda word: other(word.lower()) if word.lower() in names else word)
+
+
+def with_lookalikes(feed: Feed, names: frozenset[str], rng: Rng) -> Feed:
+    """Some stories are split in two, and one part happens to other people in another place.
+
+    Only stories whose items mostly share a name are split, or nothing would tell the parts apart.
+    """
+    twins = {}
+    for story in stories(feed):
+        leads = (WORD.findall(text_of(record)[:_LEAD].lower()) for record in story)
+        counts = Counter(name for words in leads for name in sorted(names.intersection(words)))
+        main, uses = counts.most_common(1)[0] if counts else ("", 0)
+        if len(story) > 1 and uses >= 0.7 * len(story) and rng.random() < 0.6:
+            part = [story[at] for at in rng.permutation(len(story))[: rng.integers(1, len(story))]]
+            for record, twin in zip(part, _renamed(part, names, main, rng), strict=True):
+                twins[id(record)] = twin | {"label": f"{record['label']} again"}
+    return [twins.get(id(record), record) for record in feed]
