@@ -8,16 +8,16 @@ import numpy as np
 from bench.data import STORY_SETS, load
 from bench.presets import feeds, invented, recut
 from bench.presets.common_words import common_words
-from bench.presets.feeds import Feed, Pool, Rng
+from bench.presets.feeds import CRAWLED, Feed, Pool, Rng
 from bench.presets.languages import translated
-from bench.presets.lookalikes import names_in, with_lookalikes
+from bench.presets.lookalikes import formulas, names_in, with_lookalikes
 from l3m_fast import Model
 
 PROSE = ("ecbplus", "vietnamese_mds")
 SHORT = ("ecbplus", "uci_news_dense", "googlenews_ts")
 WHOLE = ("allsides", "gun_violence", "vietnamese_mds")
 ENGLISH_PROSE = ("ecbplus", "allsides", "gun_violence")
-CASED = ("uci_news", "uci_news_dense", *ENGLISH_PROSE)
+CASED = (*CRAWLED, *ENGLISH_PROSE)
 UNTRANSLATED = ("vietnamese_mds", "generated", "sentences", "bursts", "alike")
 OFTEN_TRANSLATED = ("allsides", "gun_violence", "uci_news", "beats", "excerpts", "handfuls")
 TEXT = {"kind": "text", "tokeniser": 2, "floor": 0.25}
@@ -59,6 +59,9 @@ def from_sets(sets: dict[str, Feed], rng: Rng) -> Pool:
     for name, feed in feeds.varied(some(CASED), rng, 8000):
         if name != "searches":
             pool.append((f"alike {name}", with_lookalikes(feed, names, rng)))
+    for records in some(CRAWLED).values():
+        for start in rng.integers(len(records) - 400, size=400):
+            pool.append(("formulas", formulas(records[start : start + 400], names, rng)))
     for records in some(PROSE).values():
         pool += [("clauses", feed) for feed in recut.clauses(records, rng)]
     short = some(SHORT).values()
@@ -76,7 +79,7 @@ def from_sets(sets: dict[str, Feed], rng: Rng) -> Pool:
 def made_up(sets: dict[str, Feed], rng: Rng) -> Pool:
     """Feeds whose stories, or whose shared phrases, are generated."""
     pool = []
-    headlines = [records for name, records in sets.items() if name.startswith("uci")]
+    headlines = [sets[name] for name in CRAWLED if name in sets]
     for feed in (invented.bursts(records, rng) for records in headlines for _ in range(40)):
         pool.append(("bursts", feeds.dated(feed, rng) if rng.random() < 0.4 else feed))
     everyday = recut.everyday_words([sets[name] for name in ENGLISH_PROSE if name in sets])
