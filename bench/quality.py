@@ -16,13 +16,6 @@ from bench.data import EMBEDDED, STORY_SETS, Record, data_option, embedded, load
 from bench.presets import news
 from l3m_fast import Clusterer, Model, metrics, train
 
-FOLDS = (
-    ("uci_news", "googlenews_ts", "gun_violence"),
-    ("uci_news_dense", "vietnamese_mds", "crisislex"),
-    ("mstream_tweets", "ecbplus", "allsides"),
-)
-"""`news` is built without each group of sets in turn, and scored on those."""
-
 THREADED = {
     "chat": ("irc_ubuntu", "scaled_vi", "one_to_one", "exact_f1"),
     "coref": ("litbank", "muc", "b3", "ceafe", "conll"),
@@ -91,10 +84,11 @@ def trained(data: Path) -> None:
 
 
 def left_out(data: Path) -> None:
-    models = {}
-    for fold in FOLDS:
-        models |= dict.fromkeys(fold, news.build(data, [n for n in STORY_SETS if n not in fold]))
-    report("`news`, left out", STORY_SETS, lambda n: judged(models[n], load(n, "dev", data)))
+    def run(name: str) -> Judged:
+        model = news.build(data, [other for other in STORY_SETS if other != name])
+        return judged(model, load(name, "dev", data))
+
+    report("`news`, left out", STORY_SETS, run)
 
 
 def embeddings(data: Path) -> None:

@@ -111,7 +111,7 @@ def build(data: Path, sets: Sequence[str] = STORY_SETS) -> Model:
         pool,
         COUNTS,
         rounds=8,
-        labelled=25_000,
+        labelled=35_000,
         units=64,
         rival=-2.0,
         shortlist=16,

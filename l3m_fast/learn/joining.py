@@ -144,12 +144,12 @@ def fit_join(
         pooled, joins = Choices.pooled(parts), isinstance(scorer, JoinScorer)
         if not pooled.regrets.any():
             return scorer
-        steps = int(np.clip(len(parts[-1].weights) // 25, 300, 4000))
+        steps = max(len(parts[-1].weights) // 25, 300)
         return network.fit(
             scorer,
             pooled,
             rng,
-            steps=steps * (1 + (turn + 1 == rounds)),
+            steps=min(steps, 4000) if turn + 1 < rounds else min(2 * steps, 32_000),
             warm=adapt or len(scorer.first) > 1,
             anchor=anchor if adapt else None,
             decay=decay if joins else decay * _MERGE_DECAY,
