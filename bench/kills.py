@@ -22,7 +22,7 @@ from bench import broker, streams
 from bench.killed_changes import corrections, migration
 from bench.service import killed_service
 
-L3M = (sys.executable, "-m", "l3m_fast")
+L3M = (sys.executable, Path(__file__).parent.parent / "cli.py")
 ITEMS = 60_000
 MESSAGES = 36_000  # the broker keeps only 5 MB of each partition
 

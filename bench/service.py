@@ -11,13 +11,14 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import msgspec
 
 from bench import streams
 from l3m_fast import Clusterer
 
-L3M = (sys.executable, "-m", "l3m_fast")
+L3M = (sys.executable, Path(__file__).parent.parent / "cli.py")
 encode, decode = msgspec.json.encode, msgspec.json.decode
 
 

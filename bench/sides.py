@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -11,7 +12,7 @@ from bench.race import Side
 from bench.streams import TEXT_THRESHOLD, VECTOR_THRESHOLD
 from l3m_fast import Clusterer, Model
 
-L3M = (sys.executable, "-m", "l3m_fast")
+L3M = (sys.executable, Path(__file__).parent.parent / "cli.py")
 VECTOR_MODEL, TEXT_MODEL = Model.threshold(VECTOR_THRESHOLD), Model.threshold(TEXT_THRESHOLD)
 
 BLAS = Side("blocked BLAS", lambda rows: peers.in_blocks(peers.Blas, rows, VECTOR_THRESHOLD))

@@ -154,7 +154,7 @@ def test_command_ten_items(race, tmp_path):
     items = streams.records(10)
     race("`l3m cluster`, ten items", items, sides.cluster_command(tmp_path), peer, 3, at_most=True)
     imports = subprocess.run(
-        [L3M[0], "-X", "importtime", *L3M[1:], "--help"], capture_output=True, text=True, check=True
+        [L3M[0], "-X", "importtime", L3M[1], "--help"], capture_output=True, text=True, check=True
     )
     assert "numba" not in imports.stderr
 

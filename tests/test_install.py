@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PACKAGING = ["pyproject.toml", "README.md", "LICENSE", ".gitignore"]
+PACKAGING = ["pyproject.toml", "setup.py", "README.md", "LICENSE", ".gitignore"]
 
 
 def run(*command, **options):

@@ -21,7 +21,6 @@ LAYERS = [
     "learn report sklearn",
     "service",
     "commands",
-    "__main__",
 ]
 """From the bottom up. A part imports only from itself, and from the layers below it."""
 LEVEL = {part: level for level, parts in enumerate(LAYERS) for part in parts.split()}

@@ -86,7 +86,7 @@ def _show_version(ctx: click.Context, param: click.Parameter, asked: bool) -> No
 
     try:
         version = metadata.version("l3m-fast")
-    except metadata.PackageNotFoundError:  # run from a checkout that is not installed
+    except metadata.PackageNotFoundError:  # `python cli.py` in a checkout that is not installed
         project = Path(__file__).parents[2] / "pyproject.toml"
         version = tomllib.loads(project.read_text("utf-8"))["project"]["version"]
     click.echo(f"l3m {version}")

@@ -20,7 +20,7 @@ from l3m_fast.commands import main
 
 ROOT = Path(__file__).parents[2]
 FEED = ROOT / "examples" / "feed.jsonl"
-L3M = [sys.executable, "-m", "l3m_fast"]
+L3M = [sys.executable, str(ROOT / "cli.py")]
 FERRY, BAKERY = "ferry runs aground in thick fog", "bakery wins national prize"
 
 

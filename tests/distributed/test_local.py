@@ -39,7 +39,7 @@ def test_a_rule_that_cannot_be_sharded_is_wrong_usage():
 
 @pytest.mark.skipif(os.name != "posix", reason="signals a process group")
 def test_local_workers_listen_on_loopback_and_end_quietly_on_ctrl_c():
-    command = [sys.executable, "-m", "l3m_fast", "cluster", "--workers", "2", "-q"]
+    command = [sys.executable, ROOT / "cli.py", "cluster", "--workers", "2", "-q"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, text=True, start_new_session=True, **pipes) as run:
         run.stdin.write('{"text": "red apple"}\n')

@@ -1,4 +1,4 @@
-"""`python -m l3m_fast` is the `l3m` command."""
+"""Run the `l3m` command from a checkout: `python cli.py cluster feed.jsonl`."""
 
 from l3m_fast.commands import main
 
