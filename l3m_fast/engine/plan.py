@@ -16,8 +16,9 @@ WORDS, CAPITALS, GRAMS, SENTENCES, STEMS, LONG, TEMPLATE, PARTS = range(8)
 """What a text channel takes as its terms."""
 
 PLAIN, HANDLE, NAMED, FILLED, FIRST_NAME, INFORMAL = range(6)
-"""How a value column is made: from a whole cell, from its letters and digits alone, from the names
-in a cell, by the column of names before it, from a cell's first word, or from informal names."""
+"""How a value column is made. PLAIN hashes a whole cell, HANDLE its letters and digits alone, and
+FIRST_NAME its first word. NAMED and INFORMAL find the names in a cell; a cell may have several, and
+the further ones go into the FILLED columns that follow."""
 
 POSITION, TIME = range(2)
 """The first two number columns."""
@@ -67,7 +68,7 @@ class Network(Struct):
     inputs: int
     low: Vec[np.float32]  # inputs are clipped to the range seen in training
     high: Vec[np.float32]
-    first: Vec[np.float32]  # (inputs + 1, units), the biases last
+    first: Vec[np.float32]  # (units / 64, inputs + 1, 64), the biases last in each block
     second: Vec[np.float32]  # (units + 1,)
 
 

@@ -63,6 +63,7 @@ def most_added(signal: kinds.Signal) -> float:
     weights = signal.weights if signal.link and signal.weights else (0.0,)
     top = max(weights)
     if isinstance(signal, kinds.Vector):
+        # Above the highest background, 0.85, a cosine of -1 comes to -1.85 / 0.15.
         return max(top, -top * (13 if signal.background else 1))
     if isinstance(signal, kinds.Overlap | kinds.Given):
         return math.inf if top > 0 or isinstance(signal, kinds.Given) else 0.0

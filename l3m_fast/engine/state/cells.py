@@ -25,13 +25,19 @@ _SKETCHED = 16
 
 
 @kernel
-def read_cells(block: Block, data: bytes, columns: int, rows: int) -> None:
-    """Copy the input, and find where each cell starts."""
-    block.size = rows
+def copy_input(block: Block, data: bytes) -> None:
+    """Put bytes in `block.data`, with zeros after them so that whole words can be read."""
     block.data.stretch(len(data))
     for at in range(len(data)):
         block.data[at] = np.uint8(data[np.uint64(at)])
     block.data.resize(len(data) + 16)
+
+
+@kernel
+def read_cells(block: Block, data: bytes, columns: int, rows: int) -> None:
+    """Copy the input, and find where each cell starts."""
+    block.size = rows
+    copy_input(block, data)
     block.starts.stretch(columns * rows + 1)
     at = block.starts[0] = 0
     for cell in range(columns * rows):

@@ -13,7 +13,7 @@ from l3m_fast.engine.text.letters import STOP, append_letters
 from l3m_fast.engine.text.log_terms import add_template_row
 from l3m_fast.engine.text.prose import read_prose
 from l3m_fast.engine.text.terms import gram_keys, number_mark, split_names, word_keys
-from l3m_fast.engine.text.weights import add_row, count_row, forget
+from l3m_fast.engine.text.weights import add_row, count_from, count_row
 
 _BYTES_PER_TERM = 16
 """Under a limit on terms, tokeniser 2 reads no more of a text than this many bytes for each."""
@@ -41,7 +41,7 @@ def _add_word_row(core: Core, work: Scratch, number: int, index: int) -> None:
     low = first - stream.base
     if channel.sentences >= 0:
         seen = stream.texts[channel.sentences]
-        forget(seen, stream.base, first)
+        count_from(seen, stream.base, first)
         drop_boilerplate(text, channel, seen, letters.codes, start, stop, low, work)
         add_row(seen, work.sums, 0, item - low, core.plan.channels[channel.sentences], work.floats)
         if not block.trial:
@@ -64,7 +64,7 @@ def _encode(core: Core, work: Scratch, number: int, index: int) -> None:
     arrival, channel = core.block.arrivals[index], core.plan.channels[number]
     stream, item = core.streams[arrival.stream], arrival.item
     text = stream.texts[number]
-    forget(text, stream.base, stream.items[item].first)
+    count_from(text, stream.base, stream.items[item].first)
     if channel.unit == TEMPLATE:
         add_template_row(core, work, text, arrival, stream.items[item].content)
     else:

@@ -8,8 +8,15 @@ import numpy as np
 
 from l3m_fast.engine.runtime.jit import kernel
 from l3m_fast.engine.runtime.memory import Vec
-from l3m_fast.engine.text.letters import hash_letters, hash_of, is_capital, is_digit
-from l3m_fast.engine.text.lexicon import CALENDAR, GREETING, SIGN_OFF, classes_of
+from l3m_fast.engine.text.letters import (
+    UNSPACED,
+    hash_letters,
+    hash_of,
+    is_capital,
+    is_digit,
+    letter_at,
+)
+from l3m_fast.engine.text.lexicon import ADDRESSEE, CALENDAR, GREETING, PLEA, SIGN_OFF, classes_of
 
 _NEWLINE, _SPACE, _COLON, _COMMA, _DOT, _BANG, _QUERY = b"\n :,.!?"
 _DASH, _BAR, _HASH, _STAR, _SLASH, _QUOTE = b"-|#*/>"
@@ -20,6 +27,9 @@ _SHORT_LINE = 48
 
 _TITLE = 300
 """The most bytes in a line that may end in a publisher's name."""
+
+_UNSPACED_WORD = 15
+"""In a script without spaces, this many bytes count as one more word."""
 
 
 @kernel
@@ -79,29 +89,48 @@ def after_sender(data: Vec[np.uint8], start: int, stop: int) -> int:
 
 @kernel
 def after_greeting(data: Vec[np.uint8], start: int, stop: int) -> int:
-    """Skip a first clause such as "Hi team," if it has at most five words."""
-    first = word_end(data, start, stop)
-    second = word_end(data, word_start(data, first, stop), stop)
-    found = classes_of(hash_letters(data, start, first))
-    if not (found | classes_of(hash_letters(data, start, second))) & GREETING:
+    """Skip a first clause such as "Hi team,", but not one such as "Hello Kitty turns 50,".
+
+    After the greeting may come one word, or two that start with capitals, or up to four that end
+    in a word such as "team", or that end the line with a comma.
+    """
+    at = word_end(data, start, stop)
+    second = word_end(data, word_start(data, at, stop), stop)
+    if classes_of(hash_letters(data, start, second)) & GREETING:
+        at = second
+    elif not classes_of(hash_letters(data, start, at)) & GREETING:
         return start
-    end, spaces = _clause_end(data, start, stop), 0
-    for at in range(start, end):
-        spaces += data[at] == _SPACE
-    return end + 1 if end < stop and spaces < 5 else start
+    end, words, capitals, last = _clause_end(data, start, stop), 0, 0, 0
+    at = word_start(data, at, end)
+    while at < end:
+        after = word_end(data, at, end)
+        words, capitals = words + 1, capitals + is_capital(data, at)
+        last, at = classes_of(hash_letters(data, at, after)), word_start(data, after, end)
+    own_line = data[end] == _COMMA and data[end + 1] < _SPACE
+    addressed = words < 2 or words == capitals == 2 or own_line or last & ADDRESSEE != 0
+    return end + 1 if end < stop and words < 5 and addressed else start
 
 
 @kernel
-def _is_sign_off(data: Vec[np.uint8], start: int, stop: int) -> bool:
-    end = _clause_end(data, start, stop)
-    return end - start < _SHORT_LINE and classes_of(hash_letters(data, start, end)) & SIGN_OFF != 0
+def _closing(data: Vec[np.uint8], start: int, stop: int) -> int:
+    """The classes of the closing phrases that make up a range, with at most a name; else 0."""
+    found = 0
+    while start < stop:
+        end = _clause_end(data, start, min(stop, start + _SHORT_LINE))
+        classes = classes_of(hash_letters(data, start, end)) & (SIGN_OFF | PLEA)
+        if not classes:
+            break
+        found, start = found | classes, end + 1
+    for _ in range(2 if found else 0):
+        start = word_end(data, word_start(data, start, stop), stop)
+    return found if start >= stop else 0
 
 
 @kernel
 def before_sign_off(data: Vec[np.uint8], start: int, stop: int) -> int:
     """Where a line ends without closing words such as "Please help. Thanks, Ana"."""
     at = _clause_end(data, max(start, stop - _SHORT_LINE), stop)
-    while at < stop and (data[at] == _COLON or not _is_sign_off(data, at + 1, stop)):
+    while at < stop and (data[at] == _COLON or not _closing(data, at + 1, stop)):
         at = _clause_end(data, at + 1, stop)
     return at
 
@@ -115,17 +144,18 @@ def ends_message(data: Vec[np.uint8], start: int, stop: int) -> bool:
         return hash_letters(data, start, start + 4) == _FROM
     if stop - start > 6 and data[stop - 1] == _COLON:
         return hash_letters(data, stop - 6, stop) == _WROTE and data[stop - 7] == _SPACE
-    return stop - start < _SHORT_LINE and _is_sign_off(data, start, stop)
+    return stop - start < _SHORT_LINE and _closing(data, start, stop) & SIGN_OFF != 0
 
 
 @kernel
 def is_aside(data: Vec[np.uint8], start: int, stop: int) -> bool:
-    """Whether a line is quoted with ">", or is a short heading as forms have them."""
+    """Whether a line is quoted with ">", is a short heading as forms have them, or is a plea."""
     first, last = data[start], data[stop - 1]
     if first == _QUOTE or stop - start >= _SHORT_LINE:
         return bool(first == _QUOTE)
     marked = first == _HASH and (data[start + 1] == _HASH or data[start + 1] == _SPACE)
-    return bool(marked or last == _COLON or (first == _STAR and last == _STAR))
+    heading = marked or last == _COLON or (first == _STAR and last == _STAR)
+    return bool(heading or _closing(data, start, stop) == PLEA)
 
 
 @kernel
@@ -142,8 +172,8 @@ def _is_separator(data: Vec[np.uint8], start: int, stop: int) -> bool:
 def find_publisher(data: Vec[np.uint8], start: int, stop: int) -> int:
     """Where the dash or bar stands in a line such as "Fares to rise - The Orrin Post"; else `stop`.
 
-    It needs three words before it, and one to six after it, links aside. Unless the line is all in
-    lower case, or there is only one, the first and last of those need capitals.
+    It needs three words before it. After it, links aside, come one word, or up to six of which the
+    first and last have capitals, or up to three where the line or its script has no capitals.
     """
     if stop - start > _TITLE:
         return stop
@@ -159,7 +189,11 @@ def find_publisher(data: Vec[np.uint8], start: int, stop: int) -> int:
                 found = stop  # a hashtag, or a score such as "2 - 1"
             cased, opens = cased | capital, capital if since == 0 else opens
             closes = capital or not ord("A") <= int(data[at]) < 0x80
-            words, since = words + 1, since + 1
+            unspaced = letter_at(data, at) >= UNSPACED
+            cased &= not (unspaced and since == 0)
+            unspaced |= int(data[max(end - 3, at)]) > 0xE2  # or it ends in kana or an ideograph
+            size = 1 + (end - at) // _UNSPACED_WORD * unspaced
+            words, since = words + size, since + size
         at = word_start(data, end, stop)
-    named = since == 1 or not cased or (opens and closes)
+    named = since == 1 or (since <= 3 and not cased) or (opens and closes)
     return found if 1 <= since <= 6 and named else stop

@@ -10,10 +10,10 @@ import numpy as np
 from l3m_fast.engine.runtime.jit import kernel
 from l3m_fast.engine.text.letters import hash_of
 
-FUNCTION, GREETING, SIGN_OFF, CALENDAR = (1 << bit for bit in range(4))
+FUNCTION, GREETING, ADDRESSEE, SIGN_OFF, PLEA, CALENDAR = (1 << bit for bit in range(6))
 """The classes of phrase, as bits. Those below are for logs."""
-LEVEL, ROUTINE, LITERAL, UNIT = (1 << bit for bit in range(4, 8))
-GRAMMAR, PREPOSITION, THING, MESSAGE, STATUS = (1 << bit for bit in range(8, 13))
+LEVEL, ROUTINE, LITERAL, UNIT = (1 << bit for bit in range(6, 10))
+GRAMMAR, PREPOSITION, THING, MESSAGE, STATUS = (1 << bit for bit in range(10, 15))
 
 FUNCTION_WORDS = {
     "English": """a about after again all also am an and any are aren as at be because been before
@@ -83,9 +83,13 @@ _GREETINGS = """hi hello hey dear greetings good-morning good-afternoon good-eve
     bom-dia boa-tarde ciao buongiorno gentile hallo guten-tag liebe lieber sehr-geehrte
     sehr-geehrter beste geachte здравствуйте привет добрый-день"""
 
+_ADDRESSEES = """all everybody everyone folks friends guys there team support desk helpdesk service
+    colleagues sir sirs madam monsieur madame tous équipe equipo todos señores equipe tutti zusammen
+    herren коллеги"""
+
 _SIGN_OFFS = """thanks thank-you many-thanks thanks-a-lot thanks-again thanks-in-advance thx
     thank-you-in-advance thank-you-very-much thanks-for-your-help thank-you-for-your-help
-    thanks-and-regards thanks-regards please-help please-advise please-assist regards best-regards
+    thanks-and-regards thanks-regards regards best-regards
     kind-regards warm-regards with-regards best best-wishes all-the-best cheers sincerely
     yours-sincerely sincerely-yours yours-faithfully yours-truly sent-from-my-iphone
     sent-from-my-ipad sent-from-my-phone sent-from-my-android original-message merci
@@ -101,7 +105,9 @@ _CALENDAR = """jan feb mar apr may jun jul aug sep sept oct nov dec january febr
 _CLASSES = {
     FUNCTION: " ".join(FUNCTION_WORDS.values()),
     GREETING: _GREETINGS,
+    ADDRESSEE: _ADDRESSEES,
     SIGN_OFF: _SIGN_OFFS,
+    PLEA: "please-help please-advise please-assist",
     CALENDAR: _CALENDAR,
     LEVEL: """trace debug fine info information notice warn warning err error severe crit critical
         alert emerg fatal panic""",
@@ -128,7 +134,7 @@ _CLASSES = {
         update used valid write""",
 }
 
-_BITS, _CLASS_BITS = 14, 13
+_BITS, _CLASS_BITS = 14, 15
 
 
 def _table() -> np.ndarray[tuple[int], np.dtype[np.int64]]:

@@ -13,7 +13,7 @@ from l3m_fast.engine.runtime.hashing import ODD, mix
 from l3m_fast.engine.runtime.jit import entry, kernel
 from l3m_fast.engine.runtime.memory import Vec
 from l3m_fast.engine.state.block import COPY, Arrival, Core, Scratch
-from l3m_fast.engine.state.cells import bounds_of
+from l3m_fast.engine.state.cells import bounds_of, copy_input
 from l3m_fast.engine.state.stream import Terms
 from l3m_fast.engine.text.frames import find_byte, word_end, word_start
 from l3m_fast.engine.text.letters import hash_letters, hash_of, is_digit
@@ -220,9 +220,7 @@ def find_tokens(core: Core, text: bytes) -> tuple[bool, bool]:
     that continues another.
     """
     data, tokens, stop = core.block.data, core.scratch[0].ends, len(text) - 16
-    data.stretch(len(text))
-    for at in range(len(text)):
-        data[at] = np.uint8(text[np.uint64(at)])
+    copy_input(core.block, text)
     tokens.stretch(0)
     header = _read_line(data, 16, stop, tokens)
     single = find_byte(data, 16, stop - 1, _NEWLINE) == stop - 1

@@ -10,6 +10,7 @@ from l3m_fast.engine.runtime.hashing import ODD
 from l3m_fast.engine.runtime.jit import entry, kernel
 from l3m_fast.engine.runtime.memory import Vec
 from l3m_fast.engine.state.block import Core
+from l3m_fast.engine.state.cells import copy_input
 from l3m_fast.engine.text.frames import (
     after_greeting,
     after_sender,
@@ -86,8 +87,17 @@ def _read_line(data: Vec[np.uint8], start: int, stop: int, codes: Vec[np.int32])
 
 
 @kernel
+def _is_sign(code: int) -> bool:
+    """Whether a code is an invisible mark, a currency sign or a symbol.
+
+    Folding takes those for letters that are newer than its edition of Unicode.
+    """
+    return 0x2064 <= code < 0x2070 or 0x20A0 <= code < 0x2100 or 0x2190 <= code < 0x2C00
+
+
+@kernel
 def _drop_empty_words(codes: Vec[np.int32], start: int) -> None:
-    """Remove function words and ids from `codes[start:]`.
+    """Remove function words, ids and signs from `codes[start:]`.
 
     An acronym such as "WHO" stays, unless the text around it is in capitals too. An id has five
     digits or more and nothing else, or three among eight characters or more. A word with a digit
@@ -98,6 +108,8 @@ def _drop_empty_words(codes: Vec[np.int32], start: int) -> None:
     shouting = is_id = False
     for at in range(start, len(codes)):
         code = int(codes[at])
+        if code >> 12 == 2 and _is_sign(code):
+            code = SPACE
         if IGNORED < code < UNSPACED:
             word = (word ^ code & ~CAPITAL) * ODD
             capitals += code & CAPITAL != 0
@@ -180,10 +192,7 @@ def find_subject(core: Core, cells: bytes) -> None:
     A zero byte stands before each of the text's cells, and after the last.
     """
     data, found = core.block.data, core.scratch[0].ends
-    data.stretch(len(cells))
-    for at in range(len(cells)):
-        data[at] = np.uint8(cells[np.uint64(at)])
-    data.resize(len(cells) + 16)
+    copy_input(core.block, cells)
     found.stretch(0)
     start = 1
     while start < len(cells):

@@ -6,6 +6,7 @@ from l3m_fast.engine.plan import WORDS
 from l3m_fast.engine.runtime.jit import entry, kernel
 from l3m_fast.engine.runtime.memory import Vec
 from l3m_fast.engine.state.block import Core
+from l3m_fast.engine.state.cells import copy_input
 from l3m_fast.engine.text.letters import IGNORED, UNSPACED, char_size, letter_at
 from l3m_fast.engine.text.terms import word_keys
 
@@ -24,13 +25,11 @@ def find_words(core: Core, text: bytes) -> None:
     """
     data, work = core.block.data, core.scratch[0]
     found, codes, keys = work.ends, work.touched, work.order
-    data.stretch(len(text))
-    for at in range(len(text)):
-        data[at] = np.uint8(text[np.uint64(at)])
+    copy_input(core.block, text)
     found.stretch(0)
     codes.stretch(0)
     start = at = previous = 0
-    while at < len(data):
+    while at < len(text):
         code, end = letter_at(data, at), at + char_size(int(data[at]))
         if code != IGNORED:
             codes.append(np.int32(code))

@@ -32,7 +32,7 @@ def log_of(count: int) -> float:
 
 
 @kernel
-def forget(text: Terms, base: int, first: int) -> None:
+def count_from(text: Terms, base: int, first: int) -> None:
     """Make the counts cover the items from serial `first` on. It may lie either way of the last."""
     old, new = start_of(text.ends, text.expired - base), start_of(text.ends, first - base)
     for at in range(min(old, new), max(old, new)):
