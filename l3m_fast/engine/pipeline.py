@@ -65,12 +65,12 @@ def new_core(owner: object) -> Core:
     return core
 
 
-def _cuts(start: int, stop: int, threads: int, most: int) -> Iterator[int]:
-    """The edges of a range's slices. They shrink towards the end, so threads finish together."""
-    least = min(most // 8, -(-(stop - start) // (8 * threads)) * 4)
+def _cuts(start: int, stop: int, parts: int, most: int) -> Iterator[int]:
+    """The edges of a range's slices. Each is one of `parts` of the rest, so they shrink."""
+    least = min(most // 8, -(-(stop - start) // (4 * parts)) * 4)
     while start < stop:
         yield start
-        start += min(most, max(least, (stop - start) // (8 * threads) * 4))
+        start += min(most, max(least, (stop - start) // (4 * parts) * 4))
     yield stop
 
 
@@ -212,10 +212,11 @@ class Pipeline:
             scan(self.core, 0, start, stop)
             then(start, stop)
             return
-        most = BATCH if scan is scan_vectors else _SLICE
+        # Small last slices let threads finish together. But each reads the whole screen again.
+        parts, most = (self.threads, BATCH) if scan is scan_vectors else (2 * self.threads, _SLICE)
         if self.seen < _SHORT * len(self.core.streams):
             most = 4 * _SLICE
-        self._run_slices(scan, list(_cuts(start, stop, self.threads, most)), then, count)
+        self._run_slices(scan, list(_cuts(start, stop, parts, most)), then, count)
 
     def _run_slices(self, scan: Scan, edges: list[int], then: Then, ahead: int) -> None:
         """At most `ahead` slices are between the start of their scan and the end of their `then`.

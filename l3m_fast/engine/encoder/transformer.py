@@ -114,15 +114,11 @@ def _apply(linear: Linear, work: Workspace, count: int) -> int:
     inputs, units = linear.panels.width, len(linear.scales)
     for first in range(0, units, PANEL):
         panel = panel_at(linear.panels, first)
-        ahead, end = panel + 2 * PANEL * inputs, panel + 4 * PANEL * inputs
         for top in range(0, count, 6):
-            for _ in range(min(inputs >> 5, (end - ahead) >> 6)):  # a part of the next panel
-                prefetch_far(ahead)
-                ahead += 64
             rows, out = work.rounded.address(top * inputs), top * units + first
-            for line in range(4 * 6):  # and the place of the result
+            for line in range(4 * 6):  # the cache lines of the result
                 prefetch_far(work.sums.address(out + (line >> 2) * units + (line & 3) * 16))
-            six_by_panel(rows, panel, inputs, work.sums.address(out), units)
+            six_by_panel(rows, panel, inputs, work.sums.address(out), units, top // 6)
             for token in range(top, min(top + 6, count)):
                 step, start = work.steps[token], token * units
                 for unit in range(first, first + PANEL):

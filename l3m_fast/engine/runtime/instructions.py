@@ -1,5 +1,6 @@
 """Small operations that Numba lacks, written in portable LLVM."""
 
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -32,6 +33,16 @@ def lanes(builder: Any, vector: Any, picks: Any) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(I32, len(picks))(picks))
 
 
+def joined(builder: Any, vectors: list[Any]) -> Any:
+    """Emit one vector with the lanes of several, whose number is a power of two."""
+    while len(vectors) > 1:
+        count = 2 * vectors[0].type.count
+        picks = ir.VectorType(I32, count)(list(range(count)))
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [builder.shuffle_vector(*pair, picks) for pair in pairs]
+    return vectors[0]
+
+
 def splat(builder: Any, value: Any, count: int) -> Any:
     """Emit a vector with `value` in every lane."""
     one = builder.insert_element(ir.VectorType(value.type, 1)(None), value, I32(0))
@@ -55,11 +66,21 @@ def load_word(typing: Any, address: Any) -> Any:
     return emitted(types.int64(types.int64), lambda b, address: load(b, address, I64))
 
 
-def _prefetcher(nearness: int) -> Any:
-    def body(b: Any, address: Any) -> None:
-        pointer = b.inttoptr(address, cgutils.voidptr_t)
-        call(b, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(nearness), I32(1))
+@instruction
+def store_int32(typing: Any, address: Any, number: Any) -> Any:
+    """Write a number at an address as an int32."""
+    signature = types.none(types.int64, types.int64)
+    return emitted(signature, lambda b, address, number: store(b, b.trunc(number, I32), address))
 
+
+def fetch(builder: Any, address: Any, nearness: int) -> None:
+    """Emit a prefetch: into the first cache for a `nearness` of 3, and the second for 2."""
+    pointer = builder.inttoptr(address, cgutils.voidptr_t)
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(nearness), I32(1))
+
+
+def _prefetcher(nearness: int) -> Any:
+    body = partial(fetch, nearness=nearness)
     return instruction(lambda typing, address: emitted(types.none(types.int64), body))
 
 

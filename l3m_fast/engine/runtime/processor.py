@@ -29,6 +29,9 @@ LANES = 16 if FAMILY.startswith("avx512") else 8 if FAMILY.startswith("avx") els
 
 REGISTERS = 32 if LANES == 16 or TARGET[0].startswith(("aarch64", "arm64")) else 16
 
+SPARE_ADDERS = FAMILY == "avx512vnni" and TARGET[1].startswith("znver")
+"""AMD's Zen adds vectors and multiplies them on separate ports, which Intel's processors share."""
+
 
 def allow_dot_product(builder: Any) -> None:
     """Let the function that is being emitted use NEON's dot product, listed or not."""

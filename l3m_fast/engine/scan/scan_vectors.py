@@ -13,14 +13,13 @@ from l3m_fast.engine.runtime.instructions import lowest_bit, prefetch_far
 from l3m_fast.engine.runtime.jit import entry, kernel
 from l3m_fast.engine.runtime.processor import LANES
 from l3m_fast.engine.scan.score import refocus
-from l3m_fast.engine.scan.shortlist import lowest_cosine, offer_range, settle, unbeatable
+from l3m_fast.engine.scan.shortlist import lowest_cosine, offer_range, settle, thin_out, unbeatable
 from l3m_fast.engine.state.block import FRESH, Core, Scratch
 from l3m_fast.engine.state.stream import Stream
 from l3m_fast.engine.vectors.screen import (
     make_queries,
     query_size,
     query_start,
-    read_at,
     tile_address,
 )
 from l3m_fast.engine.vectors.tile import (
@@ -30,6 +29,7 @@ from l3m_fast.engine.vectors.tile import (
     STAGES,
     TILE,
     copy_strip,
+    correct,
     count_bits,
     full_bound,
     sift_four,
@@ -39,9 +39,12 @@ from l3m_fast.engine.vectors.tile import (
 BATCH = 512
 """Queries that share one pass over the tiles."""
 
-_PARTS, _SURVIVORS = 32, 2
+_PARTS, _SURVIVORS = 32, 1
 """Each four queries learn a depth, counted in parts of 1 / _PARTS. It rises when a tile leaves them
 more than _SURVIVORS, and falls when it leaves fewer. The first two steps then cost the least."""
+
+_WAITING = 4
+"""Pending links for each place on the shortlist, at which the best are scored to raise the cut."""
 
 
 @kernel
@@ -54,11 +57,17 @@ def _set_cut(core: Core, work: Scratch, slot: int) -> None:
 
 
 @kernel
-def _sift(work: Scratch, width: int, tile: int, pace: int) -> None:
+def _corrections_at(work: Scratch, depth: int) -> int:
+    """The address of a tile's corrections for the triples of a depth. At -1 they are all zero."""
+    return (work.corrections.address(0) + 63 & -64) + 4 * TILE * (depth + 1)
+
+
+@kernel
+def _sift(work: Scratch, width: int, tile: int, pace: int) -> int:
     """The first step, for the tile at an address. `pace` is how fast depths move.
 
-    `work.listed` has the slots that are not done, and `work.sums` the depth of each four. Each
-    slot's mask of survivors goes at the same place in `work.ends`.
+    `work.listed` has the slots that are not done, and `work.sums` the depth of each four. Each slot
+    with survivors goes in `work.ends`, followed by their mask. Returns how many words that is.
     """
     slots, masks, count, size = work.listed, work.ends, len(work.listed), HEAD + TILE * width
     queries, stride = work.queries.address(query_start(work, width, 0)), query_size(width)
@@ -66,14 +75,22 @@ def _sift(work: Scratch, width: int, tile: int, pace: int) -> None:
     # While the groups read this tile, each fetches its share of the next one, which lies before it.
     ahead, lines = tile - size, size // (16 * count) + 1 if count >= 32 else 0
     penalty = 1 + 32 // count  # few queries share the cost of `copy_strip`
-    masks.stretch(count + 3)
+    deepest, corrected, stop = work.reaches[STAGES - 1], 0, work.reaches[0].begin
+    tripled, used = deepest.stop > deepest.begin, 0
+    masks.stretch(2 * count + 2)
     for at in range(0, count, 4):
         for _ in range(lines):
             prefetch_far(ahead)
             ahead += 64
         parts = work.sums[at >> 2]
         depth = parts // _PARTS if width >= 64 else STAGES - 1
-        groups, a, b = read_at(width, depth) >> 2, slots[at], slots[min(at + 1, last)]
+        while tripled and corrected <= depth:
+            start, stop = stop, work.reaches[corrected].stop
+            correct(tile, start, stop, _corrections_at(work, corrected))
+            corrected += 1
+        read, corrections = work.reaches[depth], _corrections_at(work, depth if tripled else -1)
+        reach = depth, read.groups, read.begin, read.stop
+        a, b = slots[at], slots[min(at + 1, last)]
         c, d = slots[min(at + 2, last)], slots[min(at + 3, last)]
         rows = (
             queries + a * stride,
@@ -82,35 +99,36 @@ def _sift(work: Scratch, width: int, tile: int, pace: int) -> None:
             queries + d * stride,
         )
         four = facts + a * step, facts + b * step, facts + c * step, facts + d * step
-        if at == last:
-            found = sift_one(tile, (rows[0],), (four[0],), groups, depth)[0], 0, 0, 0
+        if at == last and not tripled:
+            found = sift_one(tile, (rows[0],), (four[0],), reach, corrections)[0], 0, 0, 0
         else:
-            found = sift_four(tile, rows, four, groups, depth)
-        masks[at], masks[at + 1], masks[at + 2], masks[at + 3] = found
+            found = sift_four(tile, rows, four, reach, corrections)
         survivors = 0
-        for mask in found:
+        for place in range(4):
+            mask = found[place] if at + place < count else 0
+            masks[used], masks[used + 1] = (a, b, c, d)[place], mask
+            used += 2 * (mask != 0)
             survivors += penalty * count_bits(mask)
         parts += min(pace * (survivors - _SURVIVORS), 2 * _PARTS)
         work.sums[at >> 2] = max(min(parts, STAGES * _PARTS - 1), 0)
+    return used
 
 
 @kernel
-def _list(work: Scratch) -> int:
+def _list(work: Scratch, used: int) -> int:
     """Write the masks' survivors in `work.touched`, as slot * TILE + lane, and return how many.
 
     They are written four at a time, even past the last, so that the branches are easy to predict.
     """
     size = 0
-    for at in range(len(work.listed)):
-        mask, slot, to = work.ends[at], work.listed[at], size
+    for at in range(0, used, 2):
+        slot, mask, to = work.ends[at], work.ends[at + 1], size
         size += count_bits(mask)
-        while True:
+        while to < size:
             for place in range(4):
                 work.touched[to + place] = np.int32(slot * TILE + lowest_bit(mask))
                 mask &= mask - 1
             to += 4
-            if to >= size:
-                break
     return size
 
 
@@ -138,7 +156,7 @@ def _bound_fully(work: Scratch, width: int, tile: int, count: int) -> int:
 @kernel
 def _take(core: Core, work: Scratch, stream: Stream, first: int, count: int) -> bool:
     """Make survivors pending, of the tile that starts at item `first`. True if a query is done."""
-    pairs, done = work.touched, False
+    pairs, done, most = work.touched, False, _WAITING * (core.plan.shortlist - 1)
     for at in range(count):
         slot, item = int(pairs[at]) >> 6, first + (int(pairs[at]) & 63)
         arrival, pending = core.block.arrivals[work.order[slot]], work.pending[slot]
@@ -146,8 +164,10 @@ def _take(core: Core, work: Scratch, stream: Stream, first: int, count: int) -> 
             pending.items.append(item)
             pending.bounds.append(float(work.bounds[at]) + work.floats[slot])
         last = at + 1 == count or int(pairs[at + 1]) >> 6 != slot
-        if last and len(pending.items) >= 8 * core.plan.shortlist - 7:
-            settle(core, work, work.order[slot], pending, False)
+        if last and len(pending.items) > most:
+            thin_out(core, work, work.order[slot], pending, False)
+            if len(pending.items) > most:
+                settle(core, work, work.order[slot], pending, False)
             _set_cut(core, work, slot)
             done |= pending.done
     return done
@@ -178,6 +198,7 @@ def _open(core: Core, work: Scratch, stream: Stream) -> int:
     make_queries(stream.dense, core.plan.width, work.listed, work)
     work.touched.stretch(count * TILE + 4)
     work.bounds.stretch(count * TILE)
+    work.corrections.resize((STAGES + 1) * TILE + 16)
     work.shorts.stretch(TILE * query_size(core.plan.width) // 2 + 32)
     work.sums.stretch((count + 3) >> 2)
     if len(work.pending) < count:
@@ -196,8 +217,8 @@ def _scan(core: Core, work: Scratch, stream: Stream) -> None:
     low, high = _open(core, work, stream), core.block.arrivals[order[len(order) - 1]].high
     for tile in range((high - 1) // TILE, low // TILE - 1, -1):
         address = tile_address(screen, width, tile)
-        _sift(work, width, address, max(16 - (high // TILE - tile) // 2, 1))
-        count = _bound_fully(work, width, address, _list(work))
+        used = _sift(work, width, address, max(_PARTS - (high // TILE - tile), 1))
+        count = _bound_fully(work, width, address, _list(work, used))
         if _take(core, work, stream, tile * TILE, count) or tile & 31 == 31:
             _regroup(work)
         if not len(work.listed):

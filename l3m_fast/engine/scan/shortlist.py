@@ -141,11 +141,22 @@ def offer_between(
 
 
 @kernel
-def settle(core: Core, work: Scratch, index: int, pending: Pending, known: bool) -> None:
-    """Offer the pending links: the most promising first, so that the cut rules out the others."""
-    middle = upper_part(pending, core.plan.shortlist)
+def thin_out(core: Core, work: Scratch, index: int, pending: Pending, known: bool) -> None:
+    """Offer the most promising of the pending links, and drop those that the new cut rules out."""
+    middle, kept = upper_part(pending, core.plan.shortlist), 0
     offer_between(core, work, index, pending, middle, math.inf, known)
-    if middle > pending.cut:
-        offer_between(core, work, index, pending, pending.cut, middle, known)
+    for at in range(len(pending.items) if middle > pending.cut else 0):
+        bound = pending.bounds[at]
+        pending.items[kept], pending.bounds[kept] = pending.items[at], bound
+        kept += (bound >= pending.cut) & (bound < middle)
+    pending.items.stretch(kept)
+    pending.bounds.stretch(kept)
+
+
+@kernel
+def settle(core: Core, work: Scratch, index: int, pending: Pending, known: bool) -> None:
+    """Offer all the pending links that the most promising ones do not rule out."""
+    thin_out(core, work, index, pending, known)
+    offer_between(core, work, index, pending, -math.inf, math.inf, known)
     pending.items.stretch(0)
     pending.bounds.stretch(0)

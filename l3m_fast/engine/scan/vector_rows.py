@@ -1,15 +1,14 @@
 """All the vector cosines of listed arrivals: exactly, or roughly and faster."""
 
-from l3m_fast.engine.runtime.instructions import prefetch_far
 from l3m_fast.engine.runtime.jit import entry, kernel
 from l3m_fast.engine.runtime.memory import Vec
 from l3m_fast.engine.state.block import FRESH, Core, Scratch
 from l3m_fast.engine.state.stream import Stream
 from l3m_fast.engine.vectors.dots import dots_of_four, dots_of_one
-from l3m_fast.engine.vectors.products import four_by_panel, one_by_panel
+from l3m_fast.engine.vectors.products import one_by_panel, six_by_panel
 from l3m_fast.engine.vectors.screen import tile_address
 from l3m_fast.engine.vectors.tile import TILE
-from l3m_fast.engine.vectors.vectors import normalised, rounded_units
+from l3m_fast.engine.vectors.vectors import four_rows, normalised, rounded_units
 
 
 @kernel
@@ -34,16 +33,14 @@ def _run(core: Core, work: Scratch, indexes: Vec[int], at: int, most: int) -> tu
 @kernel
 def _exact_products(stream: Stream, width: int, work: Scratch, start: int, size: int) -> None:
     """Multiply the one to four items in `work.listed` by `size` rows, into `work.floats`."""
-    rows, items, end = stream.dense.rows, work.listed, len(work.listed) - 1
-    a, b = rows.address(items[0] * width), rows.address(items[min(1, end)] * width)
-    c, d = rows.address(items[min(2, end)] * width), rows.address(items[end] * width)
+    rows, mine = stream.dense.rows, four_rows(stream.dense, width, work.listed, 0)
     work.floats.stretch(4 * size)
     for place in range(0, size, 4):
         right, out = rows.address((start + place) * width), work.floats.address(place)
-        if end == 0:
-            dots_of_one((a,), right, d, width, out, 0)
+        if len(work.listed) == 1:
+            dots_of_one((mine[0],), right, mine[3], width, out, 0)
         else:
-            dots_of_four((a, b, c, d), right, d, width, out, 8 * size)
+            dots_of_four(mine, right, mine[3], width, out, 8 * size)
 
 
 @kernel
@@ -79,25 +76,21 @@ def rough_products(core: Core, work: Scratch, indexes: Vec[int], at: int) -> tup
     cosine.
     """
     width, dense = core.plan.width, core.streams[core.block.arrivals[indexes[at]].stream].dense
-    low, high = _run(core, work, indexes, at, 32)
+    low, high = _run(core, work, indexes, at, 48)
     low, count = low & -TILE, len(work.listed)
     stride = (high - low + TILE - 1 & -TILE) + 16
     rounded_units(dense, width, work.listed, work.shorts)
-    work.turned.stretch((count + 3) * stride + 16)
+    work.turned.stretch((count + 5) * stride + 16)
     start = (-work.turned.address(0) & 63) // 4 - low
     for first in range(low, high, TILE):
         tile = tile_address(dense.screen, width, first // TILE)
-        ahead, lines = tile + 2 * TILE * width, width * 4 // count if count >= 16 else 0
-        for top in range(0, count, 4):
-            for _ in range(lines):  # half of the next tile; the processor's own fetching follows
-                prefetch_far(ahead)
-                ahead += 64
+        for top in range(0, count, 6):
             rows = work.shorts.address(top * width)
             out = work.turned.address(start + top * stride + first)
             if count - top == 1:
-                one_by_panel(rows, tile, width, out, stride)
+                one_by_panel(rows, tile, width, out, stride, 0)
             else:
-                four_by_panel(rows, tile, width, out, stride)
+                six_by_panel(rows, tile, width, out, stride, top // 6)
     return count, start, stride
 
 

@@ -32,6 +32,7 @@ class Arrival(Struct):
     links: int  # how many are on its shortlist
     scores: int  # where its whole row of scores starts, under the rules that need one
     mass: float  # of that row
+    strong: int  # its place in `Block.strong`
     position: int  # from here on, its answer
     cluster: int
     story: int  # as it was decided; before that, the story of an original that has left memory
@@ -111,6 +112,7 @@ class Block(Struct):
     links: Vec[Link]  # (arrivals, Plan.shortlist), best first
     scores: Vec[float]  # whole rows
     masses: Vec[float]  # exp((score - the row's top) / gamma)
+    strong: Vec[Vec[int]]  # for each rough row, the items whose clusters are likely to win
     link_ids: Vec[np.uint8]  # the answers' links, as JSON with a comma after each
 
     keep_options: bool  # for explanations and for training
@@ -147,6 +149,14 @@ class Pending(Struct):
     bounds: Vec[float]
     cut: float  # no link with a lower cosine can reach it
     done: bool  # nor can any older link
+
+
+class Reach(Struct):
+    """What a bound at one depth reads of a tile, in groups of four dimensions."""
+
+    groups: int
+    begin: int  # the groups from here up to `stop` are multiplied in triples
+    stop: int
 
 
 class Candidate(Struct):
@@ -187,6 +197,8 @@ class Scratch(Struct):
     queries: Vec[np.int8]
     facts: Vec[np.float32]
     bounds: Vec[np.float32]
+    reaches: Vec[Reach]  # by depth
+    corrections: Vec[np.int32]  # (1 + depths, a tile's items), from its first cache line on
     candidates: Vec[Candidate]
     latest: Vec[int]  # by slot: its members among the latest items; all zero between uses
     busy: Vec[int]  # slots

@@ -91,6 +91,7 @@ class Screen(Struct):
     count: int
     filled: int  # the count before the latest block
     built: int  # items there were when the centre was taken
+    narrow: int  # this many last dimensions have 7-bit bytes, so that they can go in triples
     centre: Vec[np.float32]
     shift: int  # of the first tile, which is aligned to a cache line
     tiles: Vec[np.uint8]

@@ -8,13 +8,14 @@ The axes affect only speed, so it does not matter when they are fitted, or by wh
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from l3m_fast.engine.runtime.jit import entry, kernel
 from l3m_fast.engine.runtime.memory import Vec
 from l3m_fast.engine.state.block import Core, Scratch
 from l3m_fast.engine.state.stream import UNIT, Dense
 from l3m_fast.engine.vectors.panels import PANEL, panel_at, set_columns
-from l3m_fast.engine.vectors.products import four_by_panel, one_by_panel
+from l3m_fast.engine.vectors.products import one_by_panel, six_by_panel
 from l3m_fast.engine.vectors.vectors import rounded_units
 
 _SHORTEST, _PER_DIMENSION = 8192, 32
@@ -38,6 +39,7 @@ def _next_due(core: Core) -> int:
 
 
 def update_axes(core: Core) -> None:
+    """Fit the axes of the block's streams that have grown eightfold since their last fit."""
     while (number := _next_due(core)) >= 0:
         from threadpoolctl import threadpool_limits
 
@@ -45,12 +47,27 @@ def update_axes(core: Core) -> None:
             _fit(core.streams[number].dense, core.plan.width)
 
 
+def _scatter(dense: Dense, width: int) -> NDArray[np.float32]:
+    """The covariance of a sample of the unit vectors, up to a factor."""
+    rows, squares = dense.rows.view().reshape(-1, width), dense.squares.view()
+    sample = np.arange(0, len(rows), max(len(rows) // (10 * width), 1))
+    scatter, total = np.zeros((width, width), np.float32), np.zeros(width, np.float32)
+    for part in np.array_split(sample, 40):  # malloc would keep the memory of one large copy
+        units = (rows[part] / (np.sqrt(squares[part, None]) + 1e-300)).astype(np.float32)
+        scatter += units.T @ units
+        total += units.sum(axis=0)
+    scatter -= np.outer(total, total / len(sample))
+    return scatter
+
+
 def _fit(dense: Dense, width: int) -> None:
-    step = max(len(dense.squares) // (10 * width), 1)
-    lengths = np.sqrt(dense.squares.view()[::step, None]) + 1e-300
-    sample = (dense.rows.view().reshape(-1, width)[::step] / lengths).astype(np.float32)
-    sample -= sample.mean(axis=0)
-    variances, vectors = np.linalg.eigh((sample.T @ sample).astype(np.float64))
+    scatter = _scatter(dense, width)
+    # Half of the axes hold at most (1 + s) / 2 of the variance, if s is the variances' standard
+    # deviation over their mean. That rules out a flat spectrum before the costly step.
+    spread = 2 * _WORTHWHILE - 1
+    if width * np.linalg.norm(scatter) ** 2 <= (1 + spread**2) * scatter.trace() ** 2:
+        return
+    variances, vectors = np.linalg.eigh(scatter.astype(np.float64))
     if variances[width // 2 :].sum() <= _WORTHWHILE * variances.sum():
         return
     axes, first = vectors.T[::-1].copy(), width // 8
@@ -69,7 +86,7 @@ def _fit(dense: Dense, width: int) -> None:
 def turn(dense: Dense, width: int, items: Vec[int], work: Scratch) -> int:
     """Write some items' unit vectors as rows of `work.turned`. Returns the length of a row."""
     out, axes, stride = work.turned, dense.axes.panels, (width + PANEL - 1) & -PANEL
-    out.stretch((len(items) + 3) * stride)
+    out.stretch((len(items) + 5) * stride)
     if not axes.width:
         for row in range(len(items)):
             square, start = dense.squares[items[row]], items[row] * width
@@ -79,12 +96,12 @@ def turn(dense: Dense, width: int, items: Vec[int], work: Scratch) -> int:
         return stride
     rounded_units(dense, width, items, work.shorts)
     for column in range(0, width, PANEL):
-        for row in range(0, len(items), 4):
+        for row in range(0, len(items), 6):
             rows, to = work.shorts.address(row * width), out.address(row * stride + column)
             if len(items) == 1:
-                one_by_panel(rows, panel_at(axes, column), width, to, stride)
+                one_by_panel(rows, panel_at(axes, column), width, to, stride, 0)
             else:
-                four_by_panel(rows, panel_at(axes, column), width, to, stride)
+                six_by_panel(rows, panel_at(axes, column), width, to, stride, row // 6)
     for at in range(len(items) * stride):
         out[at] *= np.float32(1 / UNIT**2)
     return stride

@@ -2,16 +2,33 @@
 
 Everything is read as 32-bit words: a float, two 16-bit integers or four bytes. At each step, one
 word of a row is multiplied with one word of every column, and the columns' words lie side by side.
+
+Where the processor has adders to spare, steps on bytes are taken in *triples*. The first two of a
+triple share one multiplication, by Winograd's identity for a column's x, y and a row's u, v:
+
+    x u + y v = (x + v) (y + u) - x y - u v
+
+The last two terms depend on one side alone, so the caller takes them off. The sums are exact as
+long as x + v and y + u fit in a byte.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from l3m_fast.engine.runtime.instructions import F32, call, emitted, lanes, load, splat, store
+from l3m_fast.engine.runtime.instructions import (
+    F32,
+    call,
+    emitted,
+    fetch,
+    lanes,
+    load,
+    splat,
+    store,
+)
 from l3m_fast.engine.runtime.lowering import I32, I64, instruction
 from l3m_fast.engine.runtime.processor import FAMILY, LANES, REGISTERS, allow_dot_product
 from l3m_fast.engine.vectors.panels import PANEL
@@ -34,6 +51,14 @@ class Arithmetic(NamedTuple):
 
     add: Callable[[Any, Any, Any, Any], Any]
     total: Any
+
+
+class Triples(NamedTuple):
+    """Where steps are taken in threes. Each column's sum starts from its int32 at `start`."""
+
+    begin: Any  # the first step of the first triple
+    stop: Any  # the step after the last one
+    start: Any
 
 
 def _add_bytes(b: Any, total: Any, columns: Any, row: Any) -> Any:
@@ -61,6 +86,12 @@ def _add_shorts(b: Any, total: Any, columns: Any, row: Any) -> Any:
         name = "avx512.pmaddw.d.512" if LANES == 16 else "avx2.pmadd.wd"
         return b.add(total, call(b, f"llvm.x86.{name}", INTS, *pair))
     return b.add(total, b.mul(*(b.sext(x, _PAIRS) for x in pair)))
+
+
+def add_pair(b: Any, total: Any, columns: Sequence[Any], row: Sequence[Any]) -> Any:
+    """Emit `total + (x + v) (y + u)`. The first factor keeps its BYTE_OFFSET."""
+    x, y, u, v = (b.bitcast(word, _BYTES) for word in (*columns, *row))
+    return _add_bytes(b, total, b.add(x, v), b.add(y, b.sub(u, _BYTES([BYTE_OFFSET] * 4 * LANES))))
 
 
 def multiply_add(b: Any, total: Any, left: Any, right: Any) -> Any:
@@ -92,45 +123,72 @@ def products(
     column_step: Any,
     count: int,
     steps: Any,
+    triples: Triples | None = None,
+    ahead: Any = None,
 ) -> Iterator[tuple[int, int, Any]]:
     """Emit the products of some rows with `count` columns; all are given by their addresses.
 
     A step moves on by `row_step` and `column_step` bytes. The columns are taken in as few passes
-    as the registers allow. Yields a row's number, a column's, and LANES sums from that column on.
+    as the registers allow. Each step prefetches a cache line from `ahead` on, if that is given.
+    Yields a row's number, a column's, and LANES sums from that column on.
     """
+
+    def multiply(step: Any, size: int, places: range, totals: list[list[Any]]) -> None:
+        """Add the products of one step, or of a pair."""
+        taken = [b.add(step, I64(more)) for more in range(size)]
+        starts = [b.add(columns, b.mul(at, column_step)) for at in taken]
+        words = [[load(b, start, INTS, 4 * place) for start in starts] for place in places]
+        if ahead is not None:
+            fetch(b, b.add(ahead, b.mul(step, I64(64))), 2)
+        for row, cells in zip(rows, totals, strict=True):
+            own = [splat(b, load(b, b.add(row, b.mul(at, row_step)), I32), LANES) for at in taken]
+            for cell, column in zip(cells, words, strict=True):
+                if size == 1:
+                    b.store(kind.add(b, b.load(cell), *column, *own), cell)
+                else:
+                    b.store(add_pair(b, b.load(cell), column, own), cell)
+
     room = REGISTERS * 3 // 4 // len(rows) // (2 if kind.total == _PAIRS else 1)
     together = min(count, LANES << max(room.bit_length() - 1, 0))
     for first in range(0, count, together):
         places = range(first, first + together, LANES)
-        totals = [[cgutils.alloca_once_value(b, kind.total(None)) for _ in places] for _ in rows]
-        with cgutils.for_range(b, steps) as loop:
-            start = b.add(columns, b.mul(loop.index, column_step))
-            words = [load(b, start, INTS, 4 * place) for place in places]
-            for row, cells in zip(rows, totals, strict=True):
-                word = splat(b, load(b, b.add(row, b.mul(loop.index, row_step)), I32), LANES)
-                for cell, column in zip(cells, words, strict=True):
-                    b.store(kind.add(b, b.load(cell), column, word), cell)
+        starts = [
+            load(b, triples.start, INTS, 4 * place) if triples else kind.total(None)
+            for place in places
+        ]
+        totals = [[cgutils.alloca_once_value(b, start) for start in starts] for _ in rows]
+        begin, stop = triples[:2] if triples else (steps, steps)
+        with cgutils.for_range(b, b.sub(steps, b.sub(stop, begin))) as loop:  # outside the triples
+            skipped = b.select(b.icmp_signed(">=", loop.index, begin), b.sub(stop, begin), I64(0))
+            multiply(b.add(loop.index, skipped), 1, places, totals)
+        if triples:
+            with cgutils.for_range_slice(b, begin, stop, I64(3)) as (step, _):
+                multiply(step, 2, places, totals)
+                multiply(b.add(step, I64(2)), 1, places, totals)
         for number, cells in enumerate(totals):
             for place, total in zip(places, map(b.load, cells), strict=True):
                 yield number, place, lane_sums(b, total)
 
 
 def _panel_product(count: int) -> Any:
-    def body(b: Any, rows: Any, panel: Any, width: Any, out: Any, stride: Any) -> None:
+    def body(b: Any, rows: Any, panel: Any, width: Any, out: Any, stride: Any, part: Any) -> None:
         starts = [b.add(rows, b.mul(width, I64(2 * row))) for row in range(count)]
-        steps = b.ashr(width, I64(1))
-        for row, at, sums in products(b, SHORTS, starts, I64(4), panel, I64(256), PANEL, steps):
+        steps, quarter = b.ashr(width, I64(1)), b.mul(width, I64(PANEL // 2))
+        ahead = b.add(panel, b.mul(quarter, b.add(b.and_(part, I64(3)), I64(4))))
+        ahead = ahead if count > 1 else None
+        found = products(b, SHORTS, starts, I64(4), panel, I64(256), PANEL, steps, ahead=ahead)
+        for row, at, sums in found:
             store(b, b.sitofp(sums, FLOATS), b.add(out, b.mul(stride, I64(4 * row))), 4 * at)
 
-    signature = types.none(*[types.int64] * 5)
-    return instruction(lambda typing, rows, panel, width, out, stride: emitted(signature, body))
+    signature = types.none(*[types.int64] * 6)
+    return instruction(lambda _, rows, panel, width, out, stride, part: emitted(signature, body))
 
 
-one_by_panel, four_by_panel, six_by_panel = map(_panel_product, (1, 4, 6))
-"""Multiply one row of `width` 16-bit integers, or four or six adjacent ones, by a panel.
+one_by_panel, six_by_panel = map(_panel_product, (1, 6))
+"""Multiply one row of `width` 16-bit integers, or six adjacent ones, by a panel.
 
 The sums must fit in 32 bits. They are exact, and are then written as float32 rows at `out`,
-`stride` floats apart.
+`stride` floats apart. Meanwhile six rows prefetch a quarter of the next panel, chosen by `part`.
 """
 
 

@@ -5,10 +5,14 @@ vector, turned onto the stream's `axes`, is c + r for the stream's centre c. So
 
     cos(q, j) = q.c + c.r_j + r_q.r_j
 
-Each r is rounded to bytes, leaving an error e. By Cauchy-Schwarz, r_q.r_j is at most the product of
-the rounded ones over the first dimensions, plus |e_q| |r_j| + |r_q| |e_j|, plus the product of the
-norms of the unread tails. A vector's *facts* are the step of its rounding (SCALE), c.r (OFFSET),
-|e| (ERROR), |r| (NORM) and those norms (TAILS).
+Each r is rounded to bytes, leaving an error e. Let h be the part of r in the dimensions that are
+read, with e likewise, and t the rest. By Cauchy-Schwarz, r_q.r_j exceeds the product of the bytes
+read by at most |t_q| |t_j| + |e_q| n_j + n_q |e_j|, where n = |h| + |e|. By Cauchy-Schwarz again,
+that is at most u_q u_j for any k > 0, where
+
+    u**2 = |t|**2 + k |e|**2 + n**2 / k
+
+A vector's *facts* are the step of its rounding (SCALE), c.r (OFFSET), and u at each depth (UNSEEN).
 
 The other rules need every cosine. For them a tile is a panel of 16-bit unit vectors.
 """
@@ -18,28 +22,28 @@ import math
 import numpy as np
 
 from l3m_fast.engine.plan import BEST, JOIN
+from l3m_fast.engine.runtime.instructions import store_int32
 from l3m_fast.engine.runtime.jit import entry, kernel, unordered_kernel
 from l3m_fast.engine.runtime.lowering import copy
 from l3m_fast.engine.runtime.memory import Vec
 from l3m_fast.engine.runtime.numeric import nearest_single
-from l3m_fast.engine.state.block import Core, Scratch
+from l3m_fast.engine.runtime.processor import SPARE_ADDERS
+from l3m_fast.engine.state.block import Core, Reach, Scratch
 from l3m_fast.engine.state.stream import Dense, Screen
 from l3m_fast.engine.vectors.axes import turn
 from l3m_fast.engine.vectors.products import BYTE_OFFSET, SHORT_SUMS
 from l3m_fast.engine.vectors.tile import (
-    ERROR,
+    EXCESS,
     FACTS,
     HEAD,
     LARGEST_BYTE,
     LARGEST_SQUARE,
-    NORM,
     OFFSET,
     QUERY_FACTS,
     SCALE,
     STAGES,
-    SUMS,
-    TAILS,
     TILE,
+    UNSEEN,
 )
 from l3m_fast.engine.vectors.vectors import rounded_units
 
@@ -48,6 +52,9 @@ _SHORTS, _BYTES = 1, 2 + BYTE_OFFSET + SHORT_SUMS
 
 FEWEST_BYTES, FEWEST_SHORTS = 48, 1024
 """Streams with fewer vectors have no screen of that kind."""
+
+_FEWEST_TRIPLED, _FEWEST_QUERIES = 8192, 32
+"""Triples need so many vectors to repay their coarser bytes, and so many queries at a time."""
 
 _SPARE = 64 * TILE
 """Bytes after the last tile: for aligning the first, and for what `copy_strip` reads past one."""
@@ -104,19 +111,21 @@ def _round(residual: Vec[np.float32], step: float, out: Vec[np.int8], start: int
 
 
 @kernel
-def _quantise(centre: Vec[np.float32], work: Scratch, slot: int, source: int) -> None:
+def _quantise(screen: Screen, work: Scratch, slot: int, source: int) -> None:
     """Round the vector at `work.turned[source]` into a slot of `work.queries` and `work.facts`."""
-    residual, out, facts, width = work.residual, work.queries, work.facts, len(centre)
-    row, start = slot * QUERY_FACTS, query_start(work, width, slot)
+    residual, out, facts, centre = work.residual, work.queries, work.facts, screen.centre
+    width = len(centre)
+    row, start, wide = slot * QUERY_FACTS, query_start(work, width, slot), width - screen.narrow
     residual.stretch(width)
-    peak = np.int32(0)
+    peak = np.int32(0)  # a narrow dimension counts double, so that its byte stays within 63
     for at in range(width):
         residual[at] = work.turned[source + at] - centre[at]
-        peak = max(peak, np.int32(abs(residual[at]) * np.float32(1 << 28)))  # ints vectorise
+        scale = np.float32((1 << 28) * (1 if at < wide else 127 / 63))
+        peak = max(peak, np.int32(abs(residual[at]) * scale))  # integers vectorise
     square = 0.0
-    for depth in range(STAGES - 1, -1, -1):
-        facts[row + TAILS + depth] = np.float32(math.sqrt(square))
-        square += _product(residual, residual, read_at(width, depth - 1), read_at(width, depth))
+    for depth in range(STAGES):  # for now, the UNSEEN facts hold each stage's squared norm
+        part = _product(residual, residual, read_at(width, depth - 1), read_at(width, depth))
+        facts[row + UNSEEN + depth], square = np.float32(part), square + part
     step = max((int(peak) + 1) / (LARGEST_BYTE << 28), math.sqrt(square / LARGEST_SQUARE) * 1.002)
     while _round(residual, step, out, start) > LARGEST_SQUARE:
         step *= 1.02
@@ -124,9 +133,13 @@ def _quantise(centre: Vec[np.float32], work: Scratch, slot: int, source: int) ->
     facts[row + OFFSET] = np.float32(_product(centre, residual, 0, width))
     for at in range(width):
         residual[at] -= np.float32(step) * np.float32(out[start + at])
-    error = math.sqrt(_product(residual, residual, 0, width))
-    facts[row + ERROR] = np.float32(error)
-    facts[row + NORM] = np.float32(math.sqrt(square) + error)
+    k = 1 / max(0.01, math.sqrt(width / 12 / LARGEST_SQUARE))  # the usual n / |e| is the best
+    head = error = 0.0
+    for depth in range(STAGES):
+        head += float(facts[row + UNSEEN + depth])
+        error += _product(residual, residual, read_at(width, depth - 1), read_at(width, depth))
+        tail, n = max(square - head, 0.0) + 1e-7 * square, math.sqrt(head) + math.sqrt(error)
+        facts[row + UNSEEN + depth] = np.float32(math.sqrt(tail + k * error + n * n / k))
 
 
 @kernel
@@ -136,7 +149,35 @@ def _quantise_all(dense: Dense, width: int, items: Vec[int], work: Scratch) -> N
     work.queries.resize(len(items) * query_size(width) + 64)
     work.facts.stretch(len(items) * QUERY_FACTS)
     for slot in range(len(items)):
-        _quantise(dense.screen.centre, work, slot, slot * stride)
+        _quantise(dense.screen, work, slot, slot * stride)
+
+
+@kernel
+def _set_reaches(screen: Screen, width: int, queries: int, reaches: Vec[Reach]) -> None:
+    """Say what each depth reads: as many whole triples as fit in its 7-bit dimensions."""
+    narrow = screen.narrow if SPARE_ADDERS and queries >= _FEWEST_QUERIES else 0
+    reaches.stretch(STAGES)
+    for depth in range(STAGES):
+        reach = reaches[depth]
+        reach.groups, reach.begin = read_at(width, depth) >> 2, (width - narrow) >> 2
+        reach.stop = reach.begin + max(reach.groups - reach.begin, 0) // 3 * 3
+
+
+@kernel
+def _set_excess(work: Scratch, width: int, slot: int) -> None:
+    """Write a query's EXCESS facts. A triple adds u v, and multiplies no BYTE_OFFSET by its v."""
+    queries, start = work.queries, query_start(work, width, slot)
+    out, total, pairs = work.facts.address(slot * QUERY_FACTS + EXCESS), 0, 0
+    group = work.reaches[0].begin
+    for depth in range(STAGES):
+        for at in range(read_at(width, depth - 1), read_at(width, depth)):
+            total += int(queries[start + at])
+        while group < work.reaches[depth].stop:
+            for at in range(start + 4 * group, start + 4 * group + 4):
+                pairs += (int(queries[at]) - BYTE_OFFSET) * int(queries[at + 4])
+            group += 3
+        store_int32(out + 4 * depth, BYTE_OFFSET * total + pairs)
+    store_int32(out + 4 * STAGES, BYTE_OFFSET * total)
 
 
 @kernel
@@ -145,14 +186,11 @@ def make_queries(dense: Dense, width: int, items: Vec[int], work: Scratch) -> No
     _quantise_all(dense, width, items, work)
     centre = dense.screen.centre
     shared = _product(centre, centre, 0, width) + MARGIN + dense.axes.slack
+    _set_reaches(dense.screen, width, len(items), work.reaches)
     work.floats.stretch(len(items))
     for slot in range(len(items)):
         work.floats[slot] = float(work.facts[slot * QUERY_FACTS + OFFSET]) + shared
-        total, start = 0, query_start(work, width, slot)
-        for depth in range(STAGES):
-            for at in range(read_at(width, depth - 1), read_at(width, depth)):
-                total += int(work.queries[start + at])
-            work.facts[slot * QUERY_FACTS + SUMS + depth] = np.float32(total)
+        _set_excess(work, width, slot)
 
 
 @kernel
@@ -172,11 +210,21 @@ def _recentre(dense: Dense, width: int, work: Scratch) -> None:
 
 
 @kernel
+def _narrow_dimensions(dense: Dense, width: int) -> int:
+    """How many get 7-bit bytes. On principal axes, the first quarter needs all 8 bits."""
+    if not SPARE_ADDERS or width < 128 or len(dense.squares) < _FEWEST_TRIPLED:
+        return 0
+    return width - read_at(width, STAGES // 4 - 1) if dense.axes.panels.width else width
+
+
+@kernel
 def _make_room(dense: Dense, width: int, layout: int, work: Scratch) -> None:
     screen, count = dense.screen, len(dense.squares)
     if screen.layout != layout:
         screen.layout, screen.built, screen.count = layout, 0, 0
-    if layout == _BYTES and count >= 16 * screen.built:
+    narrow = _narrow_dimensions(dense, width)
+    if layout == _BYTES and (count >= 16 * screen.built or narrow != screen.narrow):
+        screen.narrow = narrow
         _recentre(dense, width, work)
     size = (count + TILE - 1) // TILE * _tile_size(screen, width)
     if size + _SPARE > len(screen.tiles):

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from l3m_fast.engine.plan import Plan
+from l3m_fast.engine.runtime.instructions import prefetch_far
 from l3m_fast.engine.runtime.jit import Vectors, entry, kernel, unordered_kernel
 from l3m_fast.engine.runtime.lowering import copy
 from l3m_fast.engine.runtime.memory import Vec
@@ -12,10 +13,13 @@ from l3m_fast.engine.runtime.numeric import nearest
 from l3m_fast.engine.state.block import COPY, Core
 from l3m_fast.engine.state.stream import UNIT, Dense, Stream
 from l3m_fast.engine.state.thread_ranges import share
-from l3m_fast.engine.vectors.dots import dot, dots_of_listed
+from l3m_fast.engine.vectors.dots import dot, dots_of_pairs
 
 HIGHEST_BACKGROUND = 0.85
 """A stream more alike than this is taken to be about one thing, not to have a high background."""
+
+_TWO_PAGES = 2048
+"""Of memory, in float32."""
 
 
 @kernel
@@ -26,15 +30,29 @@ def normalised(product: float, left: float, right: float) -> float:
 
 
 @kernel
+def four_rows(dense: Dense, width: int, items: Vec[int], at: int) -> tuple[int, int, int, int]:
+    """The addresses of the vectors of four items from `items[at]` on. The last may be repeated."""
+    rows, last = dense.rows, len(items) - 1
+    return (
+        rows.address(items[at] * width),
+        rows.address(items[min(at + 1, last)] * width),
+        rows.address(items[min(at + 2, last)] * width),
+        rows.address(items[min(at + 3, last)] * width),
+    )
+
+
+@kernel
 def cosines(dense: Dense, width: int, i: int, items: Vec[int], out: Vec[float], at: int) -> None:
-    """Write item i's cosines with some items from `out[at]` on. It works on four at once."""
-    row, fours = dense.rows.address(i * width), len(items) & ~3
-    for pair in range(0, fours, 4):
-        dots_of_listed(
-            row, dense.rows.address(0), items.address(pair), width, out.address(at + pair)
-        )
-    for pair in range(fours, len(items)):
-        out[at + pair] = dot(row, dense.rows.address(items[pair] * width), width)
+    """Write item i's cosines with some items from `out[at]` on. Three more may be overwritten."""
+    row, size = dense.rows.address(i * width), len(out)
+    out.stretch(size + 3)  # the last four may reach past the end
+    out.stretch(size)
+    for pair in range(0, len(items), 4):
+        for item in range(pair + 4, min(pair + 8, len(items))):
+            for start in range(0, width, 16):
+                prefetch_far(dense.rows.address(items[item] * width + start))
+        others = four_rows(dense, width, items, pair)
+        dots_of_pairs((row, row, row, row), others, width, out.address(at + pair))
     for pair in range(len(items)):
         out[at + pair] = normalised(out[at + pair], dense.squares[i], dense.squares[items[pair]])
 
@@ -50,8 +68,8 @@ def whole_unit(dense: Dense, width: int, item: int, unit: Vec[float]) -> None:
 
 @kernel
 def rounded_units(dense: Dense, width: int, items: Vec[int], out: Vec[np.int16]) -> None:
-    """The same for several items, as rows of 16-bit integers. Three rows of any follow them."""
-    out.stretch((len(items) + 3) * width)
+    """The same for several items, as rows of 16-bit integers. Five rows of any follow them."""
+    out.stretch((len(items) + 5) * width)
     for row in range(len(items)):
         square, start = dense.squares[items[row]], items[row] * width
         scale = UNIT / math.sqrt(square) if square else 0.0
@@ -99,6 +117,8 @@ def _sum_from(plan: Plan, stream: Stream, first: int, unit: Vec[float]) -> None:
 
 @kernel
 def _set_count(dense: Dense, width: int, count: int) -> None:
+    if not len(dense.rows) and count * width >= _TWO_PAGES:
+        dense.rows.stretch(2 * count * width)  # room for a second block costs nothing until used
     dense.rows.stretch(count * width)
     dense.squares.stretch(count)
 
