@@ -8,7 +8,7 @@ from l3m_fast.engine.plan import SAMPLE, SUM, Plan
 from l3m_fast.engine.runtime.jit import entry, kernel
 from l3m_fast.engine.runtime.memory import Vec
 from l3m_fast.engine.runtime.numeric import top_of
-from l3m_fast.engine.scan.rough_rows import list_reaching, mass_ratio, rough_error, sharpen
+from l3m_fast.engine.scan.rough_rows import mass_ratio, rough_error, sharpen
 from l3m_fast.engine.scan.scan_rows import weigh_row
 from l3m_fast.engine.scan.score import refocus
 from l3m_fast.engine.state.block import FRESH, Core, Scratch
@@ -62,11 +62,10 @@ def _total_all(stream: Stream, row: Vec[float], at: int, i: int, work: Scratch) 
 
 @kernel
 def _total_some(
-    stream: Stream, row: Vec[float], at: int, i: int, work: Scratch, bar: float
+    stream: Stream, row: Vec[float], at: int, i: int, work: Scratch, strong: Vec[int]
 ) -> bool:
-    """The same for the clusters with a link that reaches the bar; False if those are too many."""
-    slots, strong, low = work.listed, work.pairs.items, stream.items[i].first - stream.base
-    list_reaching(row, at, low, i, bar, strong)
+    """The same for the clusters of the `strong` links; False if those are too many."""
+    slots, low = work.listed, stream.items[i].first - stream.base
     slots.stretch(0)
     work.masses.stretch(0)
     steps = (i - low) >> 3
@@ -102,25 +101,37 @@ def _is_clear(
 
 
 @kernel
+def _sharpen_listed(core: Core, stream: Stream, i: int, at: int) -> None:
+    """Make exact the scores of item i's links into the listed clusters."""
+    work = core.scratch[0]
+    work.pairs.items.stretch(0)
+    for listed in range(len(work.listed)):
+        j = newest(stream, work.listed[listed])
+        while j >= 0:
+            work.pairs.items.append(j)
+            j = older(stream, j)
+    sharpen(core.plan, stream, work, i, core.block.scores, at)
+
+
+@kernel
 def _total_contenders(core: Core, index: int, row: Vec[float], at: int) -> None:
     """List the clusters that could win. A rough row is made exact if it leaves any doubt."""
     plan, arrival, work = core.plan, core.block.arrivals[index], core.scratch[0]
     stream, i = core.streams[arrival.stream], arrival.item
     error, dummy = rough_error(plan, stream, i), row[at + i]
-    if error:
-        # A cluster whose links all score below both 0 and the dummy has a sum below the dummy.
-        bar = min(dummy, 0.0) - error if plan.rule == SUM else arrival.mass / 32
-        if _total_some(stream, row, at, i, work, bar):
-            rest = -math.inf if plan.rule == SUM else arrival.mass * (1 + 1e-9) - dummy
-            for listed in range(len(work.masses) if plan.rule != SUM else 0):
-                rest -= work.masses[listed]
-            if _is_clear(plan, stream, work, dummy, rest, error):
-                return
-        _total_all(stream, row, at, i, work)
-        if _is_clear(plan, stream, work, dummy, -math.inf, error):
+    if error and _total_some(stream, row, at, i, work, core.block.strong[arrival.strong]):
+        rest = -math.inf if plan.rule == SUM else arrival.mass * (1 + 1e-9) - dummy
+        for listed in range(len(work.masses) if plan.rule != SUM else 0):
+            rest -= work.masses[listed]
+        if _is_clear(plan, stream, work, dummy, rest, error):
             return
-        weigh_row(core, work, index, False, 0.0)
+        if plan.rule == SUM:  # no other cluster can win
+            _sharpen_listed(core, stream, i, at)
+            error = 0.0
     _total_all(stream, row, at, i, work)
+    if error and not _is_clear(plan, stream, work, dummy, -math.inf, error):
+        weigh_row(core, work, index, False, 0.0)
+        _total_all(stream, row, at, i, work)
 
 
 @kernel

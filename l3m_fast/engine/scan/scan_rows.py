@@ -128,9 +128,11 @@ def share_room(core: Core, turns: int) -> int:
     arrivals, longest = core.block.arrivals, 1
     for index in range(len(arrivals)):
         longest = max(longest, _row_length(core, arrivals[index]))
-    size = max(_ROOM // 8 // longest & -4, 24)
+    size = max(_ROOM // 8 // longest // 12 * 12, 24)  # whole sixes and fours, as the products take
     for index in range(len(arrivals)):
-        arrivals[index].scores = index % (turns * size) * longest
+        arrivals[index].strong = index % (turns * size)
+        arrivals[index].scores = arrivals[index].strong * longest
+    core.block.strong.resize(max(len(core.block.strong), min(len(arrivals), turns * size)))
     core.block.scores.stretch(min(len(arrivals), turns * size) * longest)
     core.block.masses.stretch(len(core.block.scores))
     return size
@@ -205,6 +207,19 @@ def _weigh_exactly(core: Core, work: Scratch, indexes: Vec[int]) -> None:
 
 
 @kernel
+def _list_strong(core: Core, arrival: Arrival, low: int, error: float) -> None:
+    """List a rough row's strong links while it is in this thread's cache.
+
+    Under the sum rule, a cluster with none has a sum below the dummy's score.
+    """
+    plan, block = core.plan, core.block
+    row, bar = block.masses, arrival.mass / 32
+    if plan.rule == SUM:
+        row, bar = block.scores, min(plan.dummy, 0.0) - error
+    list_reaching(row, arrival.scores - low, low, arrival.item, bar, block.strong[arrival.strong])
+
+
+@kernel
 def _weigh_roughly(core: Core, work: Scratch, indexes: Vec[int], doubtful: Vec[int]) -> None:
     block, at = core.block, 0
     while at < len(indexes):
@@ -216,8 +231,11 @@ def _weigh_roughly(core: Core, work: Scratch, indexes: Vec[int], doubtful: Vec[i
             row, source = block.arrivals[index].scores - low, start + member * stride
             for j in range(low, i):
                 block.scores[row + j] = np.float64(work.turned[source + j]) * (1 / UNIT**2)
-            if not weigh_row(core, work, index, True, rough_error(core.plan, stream, i)):
+            error = rough_error(core.plan, stream, i)
+            if not weigh_row(core, work, index, True, error):
                 doubtful.append(index)
+            if core.plan.rule != SAMPLE:
+                _list_strong(core, block.arrivals[index], low, error)
         at += count
 
 
@@ -226,11 +244,8 @@ def scan_rows(core: Core, thread: int, start: int, stop: int) -> None:
     """Fill some arrivals' rows of scores and masses, each with the dummy's at its end."""
     plan, block, work = core.plan, core.block, core.scratch[thread]
     refocus(plan, work)
-    kind, rough, exact = (
-        plan.signals[plan.lead].kind if plan.lead >= 0 else -1,
-        work.order,
-        work.ends,
-    )
+    kind = plan.signals[plan.lead].kind if plan.lead >= 0 else -1
+    rough, exact = work.order, work.ends
     rough.stretch(0)
     exact.stretch(0)
     for index in range(start, stop):
