@@ -35,15 +35,37 @@ def mix(x: int) -> int:
 
 
 @kernel
+def _with_word(h: int, address: int) -> int:
+    h = (h ^ int(load_word(address))) * ODD
+    return h ^ (h >> 32) & 0xFFFFFFFF
+
+
+@kernel
+def _with_rest(h: int, address: int, size: int) -> int:
+    """Finish the hash of `size` bytes, whose whole words are in `h`."""
+    if size & 7:
+        h ^= load_word(address + (size & ~7)) & ((1 << 8 * (size & 7)) - 1)
+    return mix(h) | 1 << 62
+
+
+@kernel
 def hash_bytes(seed: int, address: int, size: int) -> int:
     """A non-zero hash. Up to seven bytes past the end are read, and ignored."""
     h = mix(seed ^ size)
     for at in range(size >> 3):
-        h = (h ^ load_word(address + 8 * at)) * ODD
-        h ^= (h >> 32) & 0xFFFFFFFF
-    if size & 7:
-        h ^= load_word(address + (size & ~7)) & ((1 << 8 * (size & 7)) - 1)
-    return mix(h) | 1 << 62
+        h = _with_word(h, address + 8 * at)
+    return _with_rest(h, address, size)
+
+
+@kernel
+def hash_four(address: int, size: int, out: Vec[int], at: int) -> None:
+    """`hash_bytes` with seed 0 of four adjacent strings, in about the time that one takes."""
+    a = b = c = d = mix(size)
+    for word in range(address, address + (size & ~7), 8):
+        a, b = _with_word(a, word), _with_word(b, word + size)
+        c, d = _with_word(c, word + 2 * size), _with_word(d, word + 3 * size)
+    for place in range(min(4, len(out) - at)):
+        out[at + place] = _with_rest((a, b, c, d)[place], address + place * size, size)
 
 
 @kernel

@@ -9,10 +9,9 @@ takes as an edit of one, and as a reply to one.
 import numpy as np
 
 from l3m_fast.engine.plan import Plan
-from l3m_fast.engine.runtime.hashing import ODD, Ragged, hash_bytes, start_of
+from l3m_fast.engine.runtime.hashing import ODD, Ragged, hash_bytes, hash_four, start_of
 from l3m_fast.engine.runtime.instructions import load_word, lowest_bit
 from l3m_fast.engine.runtime.jit import Vectors, entry, kernel
-from l3m_fast.engine.runtime.lowering import copy
 from l3m_fast.engine.runtime.memory import Vec
 from l3m_fast.engine.state.block import Block, Core
 
@@ -97,23 +96,36 @@ def name_among(ids: Ragged, index: int) -> int:
 
 
 @kernel
+def _copy_vector(vectors: Vectors, row: int, spare: Vec[np.float32], place: int) -> bool:
+    """Copy a row to one of four places in `spare`, with -0 as 0. False if it is all zeros."""
+    width, used = vectors.shape[1], False
+    spare.stretch(4 * width + 2)
+    for at in range(width):
+        number = vectors[np.uint64(row), np.uint64(at)] + np.float32(0)
+        spare[place * width + at] = number
+        used |= bool(number != 0)
+    return used
+
+
+@kernel
 def _hash_vector(vectors: Vectors, row: int, spare: Vec[np.float32]) -> int:
     """0 for a zero vector."""
-    width, used = vectors.shape[1], False
-    spare.stretch(width + 2)
-    copy(spare.address(0), np.int64(vectors.ctypes.data) + 4 * width * row, 4 * width)
-    for at in range(width):
-        spare[at] += np.float32(0)  # -0 becomes 0
-        used |= bool(spare[at] != 0)
-    return hash_bytes(0, spare.address(0), 4 * width) if used else 0
+    used = _copy_vector(vectors, row, spare, 0)
+    return hash_bytes(0, spare.address(0), 4 * vectors.shape[1]) if used else 0
 
 
 @entry
 def hash_vectors(core: Core, thread: int, threads: int, vectors: Vectors) -> None:
     """Fill a thread's share of `Block.vector_hashes`."""
-    hashes = core.block.vector_hashes
-    for row in range(len(hashes) * thread // threads, len(hashes) * (thread + 1) // threads):
-        hashes[row] = _hash_vector(vectors, row, core.scratch[thread].residual)
+    hashes, spare = core.block.vector_hashes, core.scratch[thread].residual
+    fours = (len(hashes) + 3) >> 2
+    for four in range(fours * thread // threads, fours * (thread + 1) // threads):
+        first, count, used = 4 * four, min(4, len(hashes) - 4 * four), 0
+        for place in range(count):
+            used |= _copy_vector(vectors, first + place, spare, place) << place
+        hash_four(spare.address(0), 4 * vectors.shape[1], hashes, first)
+        for place in range(count):
+            hashes[first + place] *= used >> place & 1
 
 
 @kernel

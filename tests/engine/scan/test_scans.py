@@ -60,6 +60,35 @@ def test_the_screen_keeps_the_nearest_vector_once_it_is_turned(threshold, window
     assert links == nearest_links(rows, threshold, window)
 
 
+@pytest.mark.parametrize("shape", ["blobs", "signs", "one-hot", "decaying"])
+def test_the_screen_keeps_the_nearest_vector_of_a_long_wide_stream(shape):
+    """Such a stream has 7-bit bytes, and is multiplied in triples, if the processor gains by it."""
+    rng = np.random.default_rng(7)
+    rows = (
+        decaying(rng, 9000, 136) if shape == "decaying" else streams.vectors(rng, 9000, 136, shape)
+    )
+    feed = Clusterer(Model.threshold(0.55), threads=2)
+    parts = np.split(rows, [8100, 8800, 8833, 8840])
+    links = [link for part in parts for link in feed.add_many(part).link]
+    narrow = feed._stages.history.core.streams[0].dense.screen.narrow
+    assert bool(narrow) == processor.SPARE_ADDERS
+    assert links == nearest_links(rows, 0.55, None)
+
+
+@pytest.mark.parametrize("width", [1, 7, 8, 65])
+def test_a_block_hashes_its_vectors_as_single_rows_do(width):
+    rows = np.random.default_rng(0).normal(size=(11, width)).astype(np.float32)
+    rows[5], rows[9, 0], rows[10, 0] = 0, 0.0, -0.0
+    rows[10, 1:] = rows[9, 1:]
+    hashes = []
+    for model in ("vectors", Model.threshold(0.5)):  # only the first hashes a block beforehand
+        feed = Clusterer(model)
+        feed.add_many(rows, ids=range(11))
+        hashes.append(feed._stages.history.core.streams[0].items.view()["content"].tolist())
+    assert hashes[0] == hashes[1]
+    assert (hashes[0][5], hashes[0][9]) == (0, hashes[0][10])
+
+
 def test_the_screen_settles_near_ties_at_the_threshold_exactly():
     rng = np.random.default_rng(5)
     basis = np.linalg.qr(rng.normal(size=(384, 384)))[0]
