@@ -108,16 +108,14 @@ class Assignments:
             return parts[0] if parts else cls.refused(0, {})
         whole = cls(**{name: np.concatenate([getattr(p, name) for p in parts]) for name in COLUMNS})  # type: ignore[arg-type]
         whole.key, whole._ids = _joined(parts, "key"), _joined(parts, "_ids")
-        orders, start, linked = [], 0, 0
+        start = 0
         for part in parts:
             whole.errors.update((start + row, why) for row, why in part.errors.items())
             whole.merged.update((start + row, ids) for row, ids in part.merged.items())
-            order = np.arange(len(part)) if part._link_order is None else part._link_order
-            orders.append(np.where(order < 0, -1, order + linked))
-            start, linked = start + len(part), linked + int((order >= 0).sum())
+            start += len(part)
         whole._links = b"".join(part._links for part in parts)
         if any(part._link_order is not None for part in parts):
-            whole._link_order = np.concatenate(orders)
+            whole._link_order = _joined_order(parts)
         return whole
 
     @cached_property
@@ -259,6 +257,15 @@ def _kinds(columns: dict[str, Any]) -> dict[str, type]:
 
     kinds = dict.fromkeys(("id", "link"), kind(columns["id"] + columns["link"]))
     return kinds | ({"key": kind(columns["key"])} if "key" in columns else {})
+
+
+def _joined_order(parts: Sequence[Assignments]) -> NDArray[np.int64]:
+    orders, linked = [], 0
+    for part in parts:
+        order = np.arange(len(part)) if part._link_order is None else part._link_order
+        orders.append(np.where(order < 0, -1, order + linked))
+        linked += int((order >= 0).sum())
+    return np.concatenate(orders)
 
 
 def _joined(parts: Sequence[Assignments], name: str) -> list[Any] | None:
