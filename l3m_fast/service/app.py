@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from l3m_fast.report import served_page
 from l3m_fast.service import answering, bodies, openapi, routes
@@ -47,8 +47,9 @@ class App:
         self._writes, self._metrics, self._access = writes, metrics, access
         self._intake, self._html = bodies.Intake(), served_page(reader.path, writes is not None)
         metrics.held.set_function(lambda: self._intake.held)
+        self._posting = Route("/items", self._add, methods=["POST"])
         table = [
-            Route("/items", self._add, methods=["POST"]),
+            self._posting,
             Route("/lookup", self._look_up, methods=["POST"]),
             *(Route(r.path, partial(self._handle, r), methods=[r.method]) for r in routes.ROUTES),
             Route("/healthz", self._health),
@@ -70,10 +71,14 @@ class App:
 
         try:
             self._access.check(scope)
+            respond: ASGIApp = self._routes
+            # Starlette's router and middleware would cost a single post more than clustering does.
+            if scope["method"] == "POST" and scope["path"] == self._posting.path:
+                scope["route"] = self._posting
+                respond = await self._add(Request(scope, receive))
         except HTTPException as error:
-            await refusal(None, error)(scope, receive, counted)
-        else:
-            await self._routes(scope, receive, counted)
+            respond = refusal(None, error)
+        await respond(scope, receive, counted)
 
     def _writable(self) -> WriteQueue:
         if self._writes is None:

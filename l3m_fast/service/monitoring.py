@@ -1,5 +1,7 @@
 """Prometheus metrics. No label takes its value from a request, so the series stay few."""
 
+from functools import cache
+
 import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
@@ -13,10 +15,11 @@ class Metrics:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.held = Gauge("l3m_waiting_bytes", "Bytes not yet answered.", registry=registry)
-        self._requests = Counter("l3m_requests", "Replies.", ["route", "status"], registry=registry)
-        self._seconds = Histogram(
+        requests = Counter("l3m_requests", "Replies.", ["route", "status"], registry=registry)
+        seconds = Histogram(
             "l3m_request_seconds", "Time to reply.", ["route"], registry=registry, buckets=_SECONDS
         )
+        self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
         items = Counter("l3m_items", "Items answered.", ["outcome"], registry=registry)
         self._items = [items.labels(name) for name in ("new", "joined", "repeat", "edit", "error")]
         sizes = [4**power for power in range(7)]
@@ -25,8 +28,8 @@ class Metrics:
         )
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
-        self._requests.labels(route, status).inc()
-        self._seconds.labels(route).observe(seconds)
+        self._requests(route, status).inc()
+        self._seconds(route).observe(seconds)
 
     def count_block(self, answers: Assignments) -> None:
         edit, size = answers.edit, len(answers)
@@ -35,5 +38,6 @@ class Metrics:
         errors = len(answers.errors)
         counts = new, size - new - repeats - edits - errors, repeats, edits, errors
         for counter, count in zip(self._items, counts, strict=True):
-            counter.inc(count)
+            if count:
+                counter.inc(count)
         self._blocks.observe(size)
