@@ -113,9 +113,11 @@ class StoredStages(Stages):
         keys: Sequence[Id | None] = batch.keys or [None]
         ranks = {key: rank for rank, key in enumerate(dict.fromkeys(keys))}
         streams = [self.store.residents.fetch(self.history, canonical(key)) for key in ranks]
-        rows = np.broadcast_to(np.fromiter(map(ranks.__getitem__, keys), np.int64), batch.size)
-        ids, kept = np.array([(stream.id, stream.kept) for stream in streams]).T
-        recall = Recall(self.store, self.history, batch, ids[rows])
-        if not self.store.prune and kept.any():
-            recall.search(kept[rows])
+        rows = np.zeros(batch.size, np.int64)
+        if len(ranks) > 1:
+            rows = np.fromiter(map(ranks.__getitem__, keys), np.int64, batch.size)
+        ids, kept = [stream.id for stream in streams], [stream.kept for stream in streams]
+        recall = Recall(self.store, self.history, batch, np.array(ids)[rows])
+        if not self.store.prune and any(kept):
+            recall.search(np.array(kept)[rows])
         return recall
