@@ -75,15 +75,20 @@ def test_opening_and_reading(report, scaled, tmp_path):
             report(Row(work, f"{seconds:.3f} s", "1 s", seconds, 1, at_most=True))
 
 
-@pytest.mark.parametrize("window", [50_000, "all"])
-def test_corrections(report, scaled, tmp_path, window):
-    """The slowest of several calls, on old and recent items, in a state that was searched."""
+@pytest.mark.parametrize(("window", "site"), [(50_000, ""), ("all", ""), (50_000, "example.org/")])
+def test_corrections(report, scaled, tmp_path, window, site):
+    """The slowest of several calls, on old and recent items, in a state that was searched.
+
+    With a `site`, the ids are addresses, which take longer to forget.
+    """
     state, count = tmp_path / "feed.db", scaled(1_000_000)
     with Clusterer("news", window=window, state=state) as feed:
         for start in range(0, count, count // 10):
-            answers = feed.add_many(streams.records(count // 10, start))
+            items = streams.records(count // 10, start)
+            answers = feed.add_many([item | {"id": site + item["id"]} for item in items])
         feed.stored.clusters(search="anything")
-        ids, last = [f"item-{at}" for at in range(7, count, count // 9)], answers.cluster.max()
+        ids = [f"{site}item-{at}" for at in range(7, count, count // 9)]
+        last = answers.cluster.max()
         for what, target, call in [
             ("merge", 0.05, lambda at: feed.merge(at, last - at)),
             ("move", 0.05, lambda at: feed.move(ids[at], to=last - 99)),
@@ -91,6 +96,7 @@ def test_corrections(report, scaled, tmp_path, window):
         ]:
             seconds = max(timed(call, at)[0] for at in range(len(ids)))
             work = f"{what}, window of {window}, {count:,} items stored"
+            work += ", with addresses as ids" if site else ""
             report(Row(work, f"{seconds:.3f} s", f"{target} s", seconds / target, 1, at_most=True))
 
 

@@ -57,12 +57,22 @@ def pages_changed(db: sqlite3.Connection, path: str, page_ids: Iterable[int]) ->
 
 
 def rebuild_id_index(db: sqlite3.Connection) -> None:
-    """As the index grows, SQLite leaves a stray copy of about one id in 3,000 in unused space."""
-    db.execute("REINDEX entries_by_id")
+    """Write the whole index of ids afresh, to be sure that it keeps no copy of an erased one.
+
+    `Indexer._relist` is far quicker, but it cannot empty the pages that several eras share.
+    """
+    # SQLite sorts runs that are as long as its cache. Short ones, sorted on other threads while
+    # this one reads on, take half the time.
+    [(usual,)] = db.execute("PRAGMA cache_size")
+    run_script(db, "PRAGMA cache_size = -4096;\nPRAGMA threads = 2;")
+    try:
+        db.execute("REINDEX entries_by_id")
+    finally:
+        run_script(db, f"PRAGMA cache_size = {usual};\nPRAGMA threads = 0;")
 
 
 def erase_sources(db: sqlite3.Connection, sources: Iterable[str | None]) -> None:
-    """If a source has lost its last item, write `outlets` afresh, for the same reason."""
+    """If a source has lost its last item, write `outlets` afresh, to leave no copy of its name."""
     query = "SELECT 1 FROM outlets WHERE source = ? LIMIT 1"
     if not all(db.execute(query, (source,)).fetchall() for source in sources if source):
         db.execute("DELETE FROM outlets")
@@ -347,7 +357,7 @@ class Indexer:
             )
 
     def _relist(self, page_ids: list[int]) -> None:
-        """Write the ids of these pages' eras afresh, since a forgotten id may be an address.
+        """Take the eras of these pages out of the index of ids, and put them back.
 
         When SQLite splits a page of an index, it can leave a copy of a key in unused space, which
         deleting the key does not reach. Emptying a page does overwrite it.
