@@ -170,6 +170,6 @@ def _query(request: Request, kind: Any) -> Any:
 def _checked(value: object, kind: Any) -> Any:
     try:
         return msgspec.convert(value, kind, strict=False)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
         known = ", ".join(field.encode_name for field in msgspec.structs.fields(kind)) or "none"
         raise HTTPException(400, f"{error} (the parameters are {known})") from None

@@ -166,6 +166,7 @@ async def test_a_wrong_correction_changes_nothing(news):
     ]:
         reply = await news.request(method, path, json=body)
         assert (path, body, reply.status_code) == (path, body, status) and reply.json()["error"]
+    assert (await news.post("/items/a/move", content=r'{"\ud83d": 1}')).status_code == 400
     assert (await get(news, "/clusters"), await get(news, "/settings")) == before
     assert len(news.feeds) == 1
 
