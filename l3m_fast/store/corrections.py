@@ -4,6 +4,7 @@ Each correction finds all that it needs first, so that an unknown story or id ra
 nothing changed. It then adds to the open transaction, which the caller commits.
 """
 
+import re
 import time
 from collections.abc import Sequence
 
@@ -12,22 +13,23 @@ import numpy as np
 from l3m_fast.history.history import History
 from l3m_fast.history.naming import AmbiguousId
 from l3m_fast.records import Id
-from l3m_fast.results import Position, canonical
+from l3m_fast.results import Position
 from l3m_fast.store import changes, forgotten_ids, outbox, pages
 from l3m_fast.store.changes import EDIT, FORGET, MERGE, MOVE, Change, Ints
-from l3m_fast.store.database import stored_streams
+from l3m_fast.store.database import stream_of
 from l3m_fast.store.erasure import erase_items
 from l3m_fast.store.pages import ITEM, Located
 from l3m_fast.store.query.indexing import first_page_for
 from l3m_fast.store.writer import Store
 
+_POSITION = re.compile("0|[1-9][0-9]{0,17}")
+
 
 class Corrections:
     def __init__(self, store: Store, history: History, key: Id | None) -> None:
-        found = stored_streams(store.db, store.path, "key IS ?", canonical(key))
-        if not found:
+        if (stream := stream_of(store.db, store.path, key)) is None:
             raise KeyError(f"no item has the key {key!r}")
-        self._store, self._db, self._history, self._stream = store, store.db, history, found[0]
+        self._store, self._db, self._history, self._stream = store, store.db, history, stream
 
     def stories(self, clusters: Sequence[int]) -> list[int]:
         for cluster in clusters:
@@ -120,7 +122,7 @@ class Corrections:
     def _with_ids(self, ids: Sequence[Id]) -> list[Located]:
         """An item that came without an id goes by its position, unless another has had that id."""
         names = self._history.names_of(ids)
-        positions = [int(id) if str(id).isdecimal() and len(str(id)) < 19 else -1 for id in ids]
+        positions = [int(id) if _POSITION.fullmatch(str(id)) else -1 for id in ids]
         items = self._lookup(np.append(names, np.array(positions, np.int64)))
         groups: dict[int, list[int]] = {}
         for at, (name, position) in enumerate(items[["name", "position"]].tolist()):

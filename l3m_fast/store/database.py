@@ -12,6 +12,7 @@ import msgspec
 
 from l3m_fast.model.settings import Settings
 from l3m_fast.records import Id
+from l3m_fast.records.values import encodable
 from l3m_fast.results import canonical
 
 FORMAT = 2
@@ -214,10 +215,11 @@ def stored_streams(
     return [Stream(*row) for row in unsealed(path, rows)]
 
 
-def stream_of(db: sqlite3.Connection, path: str, key: Id | None) -> int | None:
-    """The number of a key's stream, or None if no stored item has the key."""
-    found = stored_streams(db, path, "key IS ?", canonical(key))
-    return found[0].id if found else None
+def stream_of(db: sqlite3.Connection, path: str, key: Id | None) -> Stream | None:
+    """A key's stream, or None if no stored item has the key."""
+    spelled = canonical(key)
+    found = stored_streams(db, path, "key IS ?", spelled and encodable(spelled))
+    return found[0] if found else None
 
 
 def vacuum(db: sqlite3.Connection, path: str) -> None:

@@ -20,6 +20,7 @@ from l3m_fast.store.database import (
     damaged,
     sealed,
     stored_streams,
+    stream_of,
 )
 
 MOST_KEYS, _IDLE_ITEMS = 1 << 14, 1 << 18
@@ -121,8 +122,8 @@ class Residents:
             stream = self._streams.pop(key)[0]
         else:
             with self._settled() as db:
-                if found := stored_streams(db, self._path, "key IS ?", key):
-                    load(db, self._path, history, stream := found[0])
+                if found := stream_of(db, self._path, key):
+                    load(db, self._path, history, stream := found)
                 else:
                     stream, self._next_id = Stream(self._next_id, key), self._next_id + 1
                     self._newcomers.append(key)

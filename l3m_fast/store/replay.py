@@ -170,8 +170,8 @@ def _with_present_stories(store: Store, answers: Assignments) -> Assignments:
     places, keys = np.zeros(len(answers), pages.PLACE), answers.key or [None]
     places["position"], places["cluster"] = answers.position, answers.cluster
     with store.settled() as db:
-        streams = {key: stream_of(db, store.path, key) or 0 for key in set(keys)}
-        places["stream"] = [streams[key] for key in keys]
+        found = {key: stream_of(db, store.path, key) for key in set(keys)}
+        places["stream"] = [stream.id if (stream := found[key]) else 0 for key in keys]
         return replace(answers, replayed=True, _story=changes.stories_at(db, places))
 
 

@@ -65,6 +65,7 @@ def test_a_forgotten_item_attracts_nothing_and_its_cluster_id_is_not_used_again(
         (KeyError, lambda feed: feed.merge(0, 3)),
         (KeyError, lambda feed: feed.merge(-1, 1 << 70)),
         (KeyError, lambda feed: feed.merge(0, 1, key="x")),
+        (KeyError, lambda feed: feed.merge(0, 1, key="\udcff")),
         (KeyError, lambda feed: feed.move(["a", "z"])),
         (KeyError, lambda feed: feed.move(["a"], to=9)),
         (KeyError, lambda feed: feed.move([Position(4)])),
@@ -113,6 +114,16 @@ def test_a_real_id_is_never_taken_for_a_position():
         assert sql("SELECT position FROM items") == [(0,), (1,), (2,), (3,)]
         feed.forget([Position(1), 3])
     assert sql("SELECT position, link FROM items") == [(0, None), (2, None)]
+
+
+@pytest.mark.parametrize("state", [None, STATE])
+@pytest.mark.parametrize("id", ["003", "\N{ARABIC-INDIC DIGIT THREE}"])
+def test_a_position_stands_for_an_id_only_as_answers_spell_it(state, id):
+    with Clusterer(threshold=0.3, state=state) as feed:
+        feed.add_many(TEXTS)
+        with pytest.raises(KeyError, match="has the id"):
+            feed.forget([id])
+        assert feed.forget(["3"]) == 1
 
 
 @pytest.mark.parametrize("indexed", [False, True])

@@ -292,7 +292,7 @@ class StateReader:
 
     def _stream(self, key: Id | None) -> int:
         if (stream := database.stream_of(self._db, self.path, key)) is not None:
-            return stream
+            return stream.id
         if not self._db.execute("SELECT 1 FROM streams LIMIT 1").fetchall():
             raise KeyError("the state holds no item yet")
         if key is None:
