@@ -17,16 +17,25 @@ class WriterLock:
 
     def __init__(self, path: str) -> None:
         self._path = os.path.realpath(path) + "-lock"
-        self.db = sqlite3.connect(self._path, 0, isolation_level=None, check_same_thread=False)
-        try:
-            self.db.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError as error:
+        self.db = self._take(path)
+        # A writer that has just ended may have deleted the file after it was opened here. A lock
+        # on that file would keep nobody out.
+        while not os.path.exists(self._path):
             self.db.close()
+            self.db = self._take(path)
+
+    def _take(self, state: str) -> sqlite3.Connection:
+        db = sqlite3.connect(self._path, 0, isolation_level=None, check_same_thread=False)
+        try:
+            db.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            db.close()
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                 raise
             raise StateError(
-                f"{path}: another clusterer is writing this state; there can be only one"
+                f"{state}: another clusterer is writing this state; there can be only one"
             ) from None
+        return db
 
     def release(self) -> None:
         with suppress(OSError):

@@ -1,6 +1,7 @@
 """Settings, locks and faults: each gets a clear error, and the file is left as it was."""
 
 import os
+import sqlite3
 import subprocess
 import sys
 from datetime import timedelta
@@ -12,6 +13,7 @@ import pytest
 from bench import kills, streams
 from l3m_fast import Clusterer, Model, StateError, StateReader
 from l3m_fast.records import Chunk
+from l3m_fast.store.lock import WriterLock
 from tests.store.states import STATE, sql
 
 pytestmark = pytest.mark.usefixtures("scratch")
@@ -115,6 +117,23 @@ def test_a_second_writer_is_refused_while_readers_work(stored):
             assert reader.totals().items == 1
         assert reader.totals().items == 2
     Clusterer(state=STATE).close()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="an open file cannot be deleted there")
+def test_a_writer_that_starts_just_as_another_ends_keeps_a_third_out(monkeypatch):
+    first, connect = WriterLock(str(STATE)), sqlite3.connect
+
+    def connect_and_end_the_first(*arguments, **named):
+        monkeypatch.setattr(sqlite3, "connect", connect)
+        db = connect(*arguments, **named)
+        first.release()
+        return db
+
+    monkeypatch.setattr(sqlite3, "connect", connect_and_end_the_first)
+    second = WriterLock(str(STATE))
+    with pytest.raises(StateError, match="another clusterer is writing"):
+        WriterLock(str(STATE))
+    second.release()
 
 
 @pytest.mark.parametrize("content", [b"x", b'{"text": "my only copy"}\n' * 99, None])
