@@ -31,6 +31,7 @@ def _packed_column(column: Any) -> bytes:
         packed = _pack(values)
     except (ValueError, OverflowError):
         return b"".join(map(_packed_value, values))
+    # MessagePack starts a list with 1, 3 or 5 bytes, by its length.
     return packed[1 if len(values) < 16 else 3 if len(values) < 1 << 16 else 5 :]
 
 
@@ -100,7 +101,8 @@ class Cursor:
     def save(self, db: sqlite3.Connection) -> None:
         if self.id is None:
             self.id = db.execute("SELECT coalesce(max(id), 0) + 1 FROM cursors").fetchone()[0]
-        row = sealed(*[*vars(self).values()][:-2], int(self.alone))
+        progress = self.records, self.digest, self.tail, self.first_page, self.last_page
+        row = sealed(self.id, self.parent, self.head, *progress, int(self.alone))
         db.execute("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def advance(self, chunk: Chunk, errors: dict[int, str]) -> None:
@@ -149,7 +151,8 @@ def stored_prefix(
     has grown since, the digest of the records before that line is returned too.
     """
     rows = db.execute("SELECT * FROM cursors WHERE head = ?", (head_of(first),))
-    known = {row[0]: Cursor(*row) for row in unsealed(path, rows) if row[3]}
+    stored = (Cursor(*row) for row in unsealed(path, rows))
+    known = {cursor.id: cursor for cursor in stored if cursor.records}
     ends = {(cursor.records, cursor.digest): cursor for cursor in reversed(known.values())}
     # A line that another run went on from was whole.
     whole = {

@@ -97,7 +97,7 @@ def reporting(path: str) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        match _code(error):
+        match error_code(error):
             case sqlite3.SQLITE_NOTADB:
                 raise _foreign(path) from None
             case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_ERROR:
@@ -112,7 +112,8 @@ def reporting(path: str) -> Iterator[None]:
         raise StateError(f"{path}: {error}") from None
 
 
-def _code(error: sqlite3.Error) -> int:
+def error_code(error: sqlite3.Error) -> int:
+    """SQLite's primary result code, or 0 for an error of Python's own."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
@@ -132,7 +133,7 @@ def connect(path: str, create: bool) -> sqlite3.Connection:
     except sqlite3.OperationalError as error:
         # Even a reader must create the files of the write-ahead log, which a read-only folder
         # forbids. If they are not there, then no writer is, and the file alone is the state.
-        read_only = _code(error) in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
+        read_only = error_code(error) in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
         if create or not read_only or os.path.exists(f"{os.path.realpath(path)}-wal"):
             raise
         return connect_to(f"{uri}?immutable=1")

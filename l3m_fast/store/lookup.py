@@ -55,13 +55,15 @@ class Lookup:
             )
         """How many rows the later pages have."""
         self._unwritten: Entries | None = None
-        """The entries of the later pages, once they have been read, but for the `_new` pages."""
+        """The entries of the later pages, or None until they are first needed."""
         self._new: list[Page] = []
+        """The latest pages, whose entries are not yet in `_unwritten`."""
         self._oldest_new = math.inf
         """The lowest position in the `_new` pages. The filter has every item before it."""
         self._filter: BloomFilter | None = None
         self._buckets_read = 0
         self._changed = True
+        """Whether the table may have rows that are still being committed."""
 
     def add(self, new: list[Page]) -> None:
         """Take note of pages that have just been written."""

@@ -49,7 +49,7 @@ Places = NDArray[np.void]
 Located = NDArray[np.void]
 
 _encode = msgspec.json.Encoder().encode
-_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
+split_rows = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 class Row(NamedTuple):
@@ -90,7 +90,7 @@ class Page:
 
     @cached_property
     def _slots(self) -> list[msgspec.Raw]:
-        return _split(self.answers)
+        return split_rows(self.answers)
 
     @cached_property
     def _ends(self) -> list[int]:

@@ -20,7 +20,7 @@ _GROWTH = 0.25
 """A sweep is due when the state has grown by this share, which keeps its cost per item constant."""
 
 _FINISHED = "(cursor IS NULL OR (SELECT alone FROM cursors WHERE cursors.id = cursor))"
-"""The pages that a killed run would not need in order to give its answers again."""
+"""Pages that may be pruned during a run: after a kill, it can give its answers without them."""
 
 
 def hide_old_addresses(answers: Assignments) -> Assignments:

@@ -47,7 +47,7 @@ def record_block(
     slots = np.arange(batch.size) if source else entered.cumsum() - 1
     with store.transaction():
         if source and not store.prune:
-            # Without a state, the items that have left the window could not have been recalled.
+            # These answers may rest on items that had left the window, which only a state finds.
             source[0].alone &= not (answers.repeat.any() or answers.edit.any() or batch.parents)
         _add_pages(store, made, source, answers)
         store.totals = store.totals._replace(items=store.totals.items + int(entered.sum()))

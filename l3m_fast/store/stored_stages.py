@@ -96,7 +96,7 @@ class StoredStages(Stages):
 
     def _start(self, settled: Model) -> None:
         super()._start(settled)
-        # What a pruned state still holds depends on when it was last swept, which no answer may.
+        # What a pruned state holds of old items depends on its last sweep, so none is recalled.
         self.history.keep_for_state(recall=not self.store.prune)
 
     def _given(self, answers: Assignments) -> Assignments:

@@ -43,7 +43,7 @@ _FOR_SPEED = """
 
 
 class Store:
-    """Nothing in the file changes before `start`. Until then `settings` is None for a new one."""
+    """Nothing in the file changes before `start`. Until then, a new file's `settings` are None."""
 
     def __init__(self, path: str, prune: bool) -> None:
         self.path, self.prune = path, prune

@@ -12,6 +12,8 @@ from l3m_fast.store.database import damaged
 from l3m_fast.store.pages import ITEM, PAGE, Row
 from l3m_fast.store.query.answers import Item
 
+MEMBERS = "FROM entries WHERE story = ? AND stream = ?"
+
 _decode = msgspec.json.Decoder().decode
 _SHARED = Item._fields.index("story")
 """So many fields of an `Item` are the first of a `Row`."""

@@ -11,7 +11,7 @@ from l3m_fast.history.templates import template
 from l3m_fast.store.changes import resolve
 from l3m_fast.store.database import stored_settings
 from l3m_fast.store.query.answers import Cluster, Doubt, Item
-from l3m_fast.store.query.bodies import load_items
+from l3m_fast.store.query.bodies import MEMBERS, load_items
 from l3m_fast.store.query.explanations import Explainer
 from l3m_fast.store.query.headlines import (
     SAMPLE,
@@ -72,7 +72,7 @@ class Describer:
         return self._rarity
 
     def _summarise(self, stream: int, story: int, size: int, settings: int, *_: object) -> _Summary:
-        """The last arguments are all else that a summary depends on, for its cache."""
+        """Further arguments only tell the cache that the story or the words' rarity has changed."""
         numbers = sample(self._db, stream, story, size)
         if not (members := load_items(self._db, self._path, numbers)):
             return _Summary([], None, "", [])
@@ -115,7 +115,7 @@ class Describer:
         if outlets := self._outlets(stream, story, -1):
             return outlets
         latest = self._db.execute(
-            "SELECT number FROM entries WHERE story = ? AND stream = ? ORDER BY 1 DESC LIMIT ?",
+            f"SELECT number {MEMBERS} ORDER BY number DESC LIMIT ?",
             (story, stream, _AUTHORED),
         )
         return _authors(load_items(self._db, self._path, sorted(number for (number,) in latest)))

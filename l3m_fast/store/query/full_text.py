@@ -16,6 +16,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from l3m_fast.store.database import LISTED
 from l3m_fast.store.pages import PAGE
 from l3m_fast.store.query.bodies import decode_row
 from l3m_fast.store.query.words import search_tokens, searchable, without_outlet
@@ -143,7 +144,7 @@ class FullText:
         for shard in self.shards():
             inside = [number for number in numbers if shard.start <= number < shard.stop]
             if inside and shard.letters is not None:
-                query = f"{_TEXTS} WHERE number IN (SELECT value FROM json_each(?))"
+                query = f"{_TEXTS} WHERE number IN {LISTED}"
                 found = self._db.execute(query, (str(inside),))
                 yield shard, sorted(_document(shard, *row) for row in found)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from l3m_fast.history.function_words import FUNCTION_WORDS
 from l3m_fast.store.query.answers import Item
-from l3m_fast.store.query.bodies import load_items
+from l3m_fast.store.query.bodies import MEMBERS, load_items
 from l3m_fast.store.query.words import without_outlet, words_of
 
 T = TypeVar("T")
@@ -61,7 +61,7 @@ def spread(values: list[T], count: int) -> list[T]:
 
 def sample(db: sqlite3.Connection, stream: int, story: int, size: int) -> list[int]:
     """The numbers of the few members that stand for a story, in order of arrival."""
-    members = "SELECT number FROM entries WHERE story = ? AND stream = ?"
+    members = f"SELECT number {MEMBERS}"
     lot = "number * 40503 % 65521"
     rows, count = [], SAMPLE * 2 if size > _LARGE else SAMPLE
     if size > _LARGE:

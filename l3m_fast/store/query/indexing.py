@@ -13,8 +13,6 @@ from string import Template
 from typing import Any, cast
 from zlib import crc32
 
-import msgspec
-
 from l3m_fast.store import pages
 from l3m_fast.store.changes import AUTO, EDIT, FORGET, MERGE, MOVE, SETTINGS, Change, stored_changes
 from l3m_fast.store.database import LISTED, run_script, stored_totals
@@ -26,9 +24,8 @@ _CURSOR_BITS = 24
 _ERA = 12_000
 """Entries after which the next step starts a new era."""
 _BYTES = 8_000_000
-"""Of pages in one step, which bounds its memory."""
-_LISTED = f"number IN {LISTED}"
-_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
+"""A step reads about this many bytes of pages at most, which bounds its memory."""
+_THESE = f"number IN {LISTED}"
 # An item that was replaced or forgotten has a null story, and so is left out. Any other form of
 # this statement makes SQLite journal the pages of each row, which takes four times as long.
 _ENTER = """
@@ -155,17 +152,17 @@ class Indexer:
 
     def _refile(self, numbers: list[int], stream: int, story: int) -> None:
         left = self._uncount(numbers)
-        refile = f"UPDATE entries SET story = ?, slack = NULL WHERE {_LISTED}"
+        refile = f"UPDATE entries SET story = ?, slack = NULL WHERE {_THESE}"
         self._db.execute(refile, (story, str(numbers)))
         self._find_ends(left)
-        self._count(_LISTED, str(numbers))
+        self._count(_THESE, str(numbers))
         self.words.add(numbers)
 
     def _delete(self, numbers: list[int]) -> list[tuple[int, int]]:
         """Take out entries. Returns the stream and id of each story that lost some."""
         left = self._uncount(numbers)
         for statement in "DELETE FROM entries", "UPDATE bodies SET crc = 0, json = ''":
-            self._db.execute(f"{statement} WHERE {_LISTED}", (str(numbers),))
+            self._db.execute(f"{statement} WHERE {_THESE}", (str(numbers),))
         self._find_ends(left)
         return left
 
@@ -232,7 +229,7 @@ class Indexer:
 
     def _copy(self, page: pages.Page, numbers: set[int]) -> None:
         """Put a page's rows in `bodies`, where they have those numbers and are not there yet."""
-        rows = enumerate(map(bytes, _split(page.answers)), page.id * PAGE)
+        rows = enumerate(map(bytes, pages.split_rows(page.answers)), page.id * PAGE)
         self._db.executemany(
             "INSERT OR IGNORE INTO bodies VALUES (?, ?, CAST(? AS TEXT), zeroblob(5)) "
             "ON CONFLICT DO UPDATE SET crc = excluded.crc, json = excluded.json, slack = NULL "
@@ -267,7 +264,7 @@ class Indexer:
 
     def _uncount(self, numbers: list[int]) -> list[tuple[int, int]]:
         """Take some entries out of their stories' counts. Returns those stories."""
-        entries, value = f"FROM entries NOT INDEXED WHERE {_LISTED}", str(numbers)
+        entries, value = f"FROM entries NOT INDEXED WHERE {_THESE}", str(numbers)
         lost = self._db.execute(
             f"SELECT count(*), stream, story {entries} GROUP BY stream, story", (value,)
         ).fetchall()
@@ -317,14 +314,15 @@ class Indexer:
 
     def reread(self, page_ids: list[int]) -> None:
         """Make the entries of these pages agree with them again."""
-        gone, thinned, forgotten, deleted = [], [], [], []
+        gone: list[int] = []  # the numbers of entries; the other three lists hold pages
+        thinned, forgotten, deleted = [], [], []
         for id in page_ids:
             numbers = set(self._numbers("number BETWEEN ?1 AND ?1 + ?2", id * PAGE, PAGE - 1))
             kept: set[int] = set()
             slots = 1
             if self._db.execute("SELECT 1 FROM pages WHERE id = ?", (id,)).fetchall():
                 page = pages.load(self._db, self._path, id)
-                kinds, slots = page.places["kind"], len(_split(page.answers))
+                kinds, slots = page.places["kind"], len(pages.split_rows(page.answers))
                 kept = {id * PAGE + row for row in page.places["row"][kinds == ITEM].tolist()}
                 self._copy(page, numbers & kept)
                 forgotten += [id] * bool((kinds == FORGOTTEN).any())

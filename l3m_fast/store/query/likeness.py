@@ -50,7 +50,10 @@ class Likeness:
     def same(
         self, groups: tuple[int, int], sizes: tuple[int, int], model: float, apart: bool
     ) -> float:
-        """The chance that two groups are one story, given the `model`'s own chance."""
+        """The chance that two groups are one story, given the `model`'s own chance.
+
+        They are `apart` if they are two stories now.
+        """
         small, large = groups if sizes[0] <= sizes[1] else groups[::-1]
         model = min(max(model, 0.01), 0.99)
         if self._wordless[small] or self._wordless[large]:

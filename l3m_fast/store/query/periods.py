@@ -13,14 +13,18 @@ import numpy as np
 from l3m_fast.model.window import Window
 from l3m_fast.records.times import seconds
 from l3m_fast.store.query.answers import Activity
+from l3m_fast.store.query.bodies import MEMBERS
 
 Since = str | float | date | timedelta
 _DAY = 86_400.0
 _PAUSE = 90 * _DAY
 """A longer jump that ends in the future is taken for a wrong date."""
-_LAG, _WRONG_DATES, _RECENT = 5, 128, 1000
-"""Items by which the engine's clock lags; that may all be dated wrongly; that count as recent."""
-_MEMBERS = "FROM entries WHERE story = ? AND stream = ?"
+_LAG = 5
+"""The engine's clock may be this many items behind."""
+_WRONG_DATES = 128
+"""The longest run of wrongly dated items that `clock` can see past."""
+_RECENT = 1000
+"""In a stream without times, this many items count as recent."""
 
 
 def latest_entries(stream: int | None, columns: str, count: int) -> str:
@@ -152,10 +156,10 @@ def activity(
     """Count a story's members in equal steps, over `span` or over its own."""
     if not 1 <= bins <= 10_000:
         raise ValueError("bins must be from 1 to 10,000")
-    moments = f"SELECT moment AS t {_MEMBERS} AND moment > -9e999"
+    moments = f"SELECT moment AS t {MEMBERS} AND moment > -9e999"
     times = usual_span(db, moments, (story, stream), size)
     if times is None:
-        ends = (f"(SELECT position {_MEMBERS} ORDER BY number {way})" for way in ("ASC", "DESC"))
+        ends = (f"(SELECT position {MEMBERS} ORDER BY number {way})" for way in ("ASC", "DESC"))
         own = db.execute(f"SELECT {', '.join(ends)}", (story, stream) * 2).fetchone()
     start, end = span or times or (own[0] or 0, own[1] or 0)
     edges = [*np.linspace(start, end, bins + 1)[:-1].tolist(), math.nextafter(end, math.inf)]
@@ -164,6 +168,6 @@ def activity(
         query = f"SELECT coalesce(({numbered}), 1 << 62)"
         edges = [db.execute(query, (stream, edge)).fetchone()[0] for edge in edges]
     column = "number" if times is None else "moment"
-    count = f"SELECT count(*) {_MEMBERS} AND {column} >= ? AND {column} < ?"
+    count = f"SELECT count(*) {MEMBERS} AND {column} >= ? AND {column} < ?"
     counts = [db.execute(count, (story, stream, *step)).fetchone()[0] for step in pairwise(edges)]
     return Activity(times is not None, start, end, counts)

@@ -11,6 +11,7 @@ from contextlib import closing
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from l3m_fast.store.database import LISTED
 from l3m_fast.store.query.full_text import Matches
 from l3m_fast.store.query.periods import Period
 
@@ -86,14 +87,14 @@ class Ranking:
             return list(islice(chain(growing, rest), offset, stop))
 
     def _walk(self, order: str, period: Period | None) -> Generator[tuple[int, int], None, None]:
-        """Each story's ref and size. Of a period it checks only that the story reaches into it."""
+        """Each story's ref and size. With a period, only those that end in it or after it."""
         filters, matches = list(self._filters), self._matches
         if period is not None:
             filters.append(Filter(*period.reached))
         index, by = _ORDERS[order]
         if matches is not None and matches.complete and len(matches.found) < _FEW:
             refs = str(list(matches.found))
-            filters.append(Filter("ref IN (SELECT value FROM json_each(?))", refs, None))
+            filters.append(Filter(f"ref IN {LISTED}", refs, None))
             source = "NOT INDEXED"
         else:
             counts = [(self._count(f), f.by) for f in filters if f.by is not None]

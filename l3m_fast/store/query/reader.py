@@ -19,7 +19,7 @@ from l3m_fast.store.database import LISTED, reporting, stored_settings, stored_t
 from l3m_fast.store.opening import open_for_reading
 from l3m_fast.store.query import periods
 from l3m_fast.store.query.answers import Activity, Cluster, Correction, Doubt, Item, Totals
-from l3m_fast.store.query.bodies import load_items
+from l3m_fast.store.query.bodies import MEMBERS, load_items
 from l3m_fast.store.query.describing import Describer
 from l3m_fast.store.query.explanations import Explanation
 from l3m_fast.store.query.full_text import Matches
@@ -31,8 +31,6 @@ from l3m_fast.store.query.upkeep import Follower
 
 # The derived tables can be made again, so their commits need not wait for the disk.
 _PRAGMAS = "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384"
-_MEMBERS = "FROM entries WHERE story = ? AND stream = ?"
-_IN_ANY_ERA = "listed AND era IN eras"
 _LARGEST = (1 << 62) - 1
 
 
@@ -194,7 +192,7 @@ class StateReader:
             raise ValueError(f"order must be 'arrival' or 'time', not {order!r}")
         with self._reading(words=bool(search)):
             ref, stream, story, _ = self._find_story(id, key)
-            members: tuple[Any, ...] = _MEMBERS, story, stream
+            members: tuple[Any, ...] = MEMBERS, story, stream
             if matches := self._matches(search):
                 members = f"FROM entries WHERE number IN {LISTED}", str(list(matches.members(ref)))
             by = "number" if order == "arrival" else "moment, number"
@@ -205,7 +203,7 @@ class StateReader:
         """Each member's time, or NaN, in order of arrival."""
         with self._reading():
             _, stream, story, _ = self._find_story(id, key)
-            rows = self._db.execute(f"SELECT time {_MEMBERS} ORDER BY number", (story, stream))
+            rows = self._db.execute(f"SELECT time {MEMBERS} ORDER BY number", (story, stream))
             return np.array([time for (time,) in rows], np.float64)
 
     def activity(
@@ -316,18 +314,15 @@ class StateReader:
         An item that came without an id goes by its position, unless another has that id.
         """
         if isinstance(id, Position):
-            what, condition, values = f"position {id.at}", "position = ?", [sql_value(int(id.at))]
+            what, values = f"position {id.at}", [sql_value(int(id.at))]
+            matching = "entries_by_position WHERE position = ?"
         else:
             text = str(id).encode(errors="replace").decode()
             number = sql_value(int(text)) if re.fullmatch(r"0|-?[1-9][0-9]{0,30}", text) else text
-            what, condition, values = (
-                f"id {id!r}",
-                f"{_IN_ANY_ERA} AND id IN (?, ?)",
-                [text, number],
-            )
+            what, values = f"id {id!r}", [text, number]
+            matching = "entries_by_id WHERE listed AND era IN eras AND id IN (?, ?)"
         for (found,) in self._db.execute(
-            f"SELECT number FROM entries INDEXED BY entries_by_{what.split()[0]} "
-            f"WHERE {condition} AND stream = ? "
+            f"SELECT number FROM entries INDEXED BY {matching} AND stream = ? "
             "ORDER BY named DESC, number DESC LIMIT 1",
             (*values, stream),
         ).fetchall():

@@ -23,8 +23,10 @@ _JOINS, _MERGES, _NEAR_MISSES, _STORIES = 40, 10, 30, 40
 """Candidates of each kind whose words are read."""
 _TREE, _TREES = 2000, 6000
 """The latest members of one story, and of all stories, whose links are read."""
-_CLOSE, _USUAL_DOUBT, _LEAST_DOUBT = 0.15, 0.1, 0.05
-"""The cover that makes two stories a candidate; the doubt where the model has stated none."""
+_CLOSE = 0.15
+"""Two stories are compared if `Likeness.cover` is above this in both directions."""
+_USUAL_DOUBT, _LEAST_DOUBT = 0.1, 0.05
+"""The doubt where the model has stated none, and the least that is worth listing."""
 
 
 class Story(NamedTuple):

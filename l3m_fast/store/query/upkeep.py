@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from l3m_fast.store.database import StateError, stored_totals
+from l3m_fast.store.database import StateError, error_code, stored_totals
 from l3m_fast.store.pages import PAGE
 from l3m_fast.store.query import indexing
 from l3m_fast.store.query.indexing import Indexer
@@ -43,9 +43,10 @@ def _transaction(db: sqlite3.Connection, begin: str) -> Iterator[None]:
 
 
 class Follower:
-    """Catches up for a reader. If the file cannot be written, in temporary tables.
+    """Brings the derived tables up to date for a reader.
 
-    Those have the names of the file's own, which they hide from this connection.
+    If the file cannot be written, it works on temporary copies. They have the same names as the
+    file's tables, so this connection's queries read them instead.
     """
 
     def __init__(self, db: sqlite3.Connection, path: str) -> None:
@@ -59,7 +60,7 @@ class Follower:
                 self._follow(words, "BEGIN IMMEDIATE")
                 return
             except sqlite3.OperationalError as error:
-                if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _UNWRITABLE:
+                if error_code(error) not in _UNWRITABLE:
                     raise
         with _transaction(self._db, "BEGIN"):
             if self._copied != (erasures := self._erasures()):
@@ -114,11 +115,13 @@ class Upkeep:
     """
 
     _SHARE = 0.1
+    """Of the spare time, the part that may go to indexing."""
     _ITEM_SECONDS = 200e-6
     """A feed earns time only while its items come further apart than this."""
     _LEAST, _MOST = 0.01, 0.05
     """Seconds of indexing that are worth a transaction, and that may hold up one answer."""
     _SMALL_PAGES, _AT_CLOSE = 20, 0.2
+    """Closing indexes the last pages if there are at most so many, for at most so many seconds."""
 
     def __init__(self, db: sqlite3.Connection, path: str, items: int) -> None:
         self._db, self._indexer, self._items = db, Indexer(db, path), items
