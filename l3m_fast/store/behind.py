@@ -6,6 +6,7 @@ from l3m_fast.history.guard import INTERRUPTED, Guard
 from l3m_fast.records import Chunk
 from l3m_fast.records.chunk import CHUNK_ROWS
 from l3m_fast.results import Assignments
+from l3m_fast.store.cursors import piece
 from l3m_fast.store.replay import Answered
 from l3m_fast.store.writer import Store
 
@@ -39,5 +40,5 @@ def pieces(store: Store, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
     for chunk in chunks:
         start = 0
         while len(chunk) - start > CHUNK_ROWS and store.residents.crowded:
-            yield chunk.slice(start, start := start + CHUNK_ROWS)
-        yield chunk.slice(start, len(chunk)) if start else chunk
+            yield piece(chunk, start, start := start + CHUNK_ROWS)
+        yield piece(chunk, start, len(chunk))

@@ -125,6 +125,13 @@ class Cursor:
         self.save(db)
 
 
+def piece(chunk: Chunk, start: int, stop: int) -> Chunk:
+    """Some rows of a chunk, to be read under the date order that the rows before them settled."""
+    if stop - start == len(chunk):
+        return chunk
+    return replace(chunk.slice(start, stop), continues=chunk.continues or start > 0)
+
+
 def cut_at(chunks: Iterable[Chunk], places: Iterable[int]) -> Iterator[Chunk]:
     """The same records, with a chunk ending at each of the ascending `places`."""
     ahead, done = iter(places), 0
@@ -133,11 +140,11 @@ def cut_at(chunks: Iterable[Chunk], places: Iterable[int]) -> Iterator[Chunk]:
         start = 0
         while place is not None and place < done + len(chunk):
             if place > done + start:
-                yield chunk.slice(start, place - done)
+                yield piece(chunk, start, place - done)
                 start = place - done
             place = next(ahead, None)
         if start < len(chunk):
-            yield chunk.slice(start, len(chunk)) if start else chunk
+            yield piece(chunk, start, len(chunk))
         done += len(chunk)
 
 

@@ -96,7 +96,7 @@ def _settling_dates(chunks: Iterator[Chunk], fields: Fields) -> Iterator[Chunk]:
     for chunk in chunks:
         if chunk.columns and probe.times.order is None:
             probe.batch(chunk, Wants(numbers=("time",)))
-            fields.times.start(chunk.source, probe.times.order, continues=False)
+        fields.times.start(chunk.source, probe.times.order, continues=False)
         yield chunk
 
 

@@ -69,6 +69,19 @@ def test_a_grown_table_keeps_the_date_order_that_its_first_rows_settled(options,
         assert stored() == good
 
 
+def test_a_table_from_python_keeps_its_date_order_wherever_a_state_cuts_it(monkeypatch):
+    def table(count):
+        days = ["13/01/2026", "14/01/2026", "02/03/2026", "03/04/2026"]
+        columns = {"date": days[:count], "text": TEXTS[:count], "room": [1] * count}
+        return lambda: iter([Chunk(columns=columns)])
+
+    monkeypatch.setattr("l3m_fast.store.behind.CHUNK_ROWS", 2)
+    for count in 3, 4:
+        with Clusterer(state="feed.db", key="room") as feed:
+            assert not any(answers.errors for _, answers in feed.add_file(table(count)))
+    assert stored() == 4
+
+
 def test_errors_repeats_and_keys_are_replayed_as_they_were():
     again = '{"id": 1e30, "text": "said \\ud83d twice", "room": "x", "n": 99999999999999999999}\n'
     Path("a.jsonl").write_text("".join(["{x\n"] * 300 + [again, *LINES, again, "7\n"]))
