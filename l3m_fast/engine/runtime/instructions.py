@@ -108,6 +108,12 @@ def lowest_bit(typing: Any, bits: Any) -> Any:
     )
 
 
+@instruction
+def count_bits(typing: Any, bits: Any) -> Any:
+    """The number of set bits."""
+    return emitted(types.int64(types.int64), lambda b, bits: b.ctpop(bits))
+
+
 def _comparer(test: str, count: int) -> Any:
     def body(b: Any, address: Any, key: Any) -> Any:
         keys = load(b, address, ir.VectorType(I32, count))

@@ -113,6 +113,15 @@ def test_an_undated_item_is_edited_alike_from_memory_and_from_the_state(window, 
         assert clusterer.add({"id": "a/b", "text": "ferry aground"}).edit
 
 
-def test_a_short_undated_file_of_prefixed_numbers_is_not_taken_for_a_run_of_rewrites():
-    rows = [{"id": f"row-{at % 8 + 1}", "text": f"a{at} b{at} c{at}"} for at in range(16)]
-    assert not feed().add_many(rows).edit[9:].any()
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("length", [2, 8, 12])
+def test_short_undated_files_of_prefixed_numbers_lose_nothing(length, first):
+    ids = [f"row-{first + at}" for at in range(length)] * 3
+    rows = [{"id": id, "text": f"a{at} b{at} c{at}"} for at, id in enumerate(ids)]
+    assert not feed().add_many(rows).edit.any()
+
+
+@pytest.mark.parametrize("between", ["other-2", "box-2", "row-0"])
+def test_an_id_that_ends_in_one_is_still_rewritten_where_no_numbering_starts_again(between):
+    rows = [("row-1", "breaking news"), (between, "rail strike"), ("row-1", FERRY.format(200))]
+    assert feed().add_many([{"id": id, "text": text} for id, text in rows]).edit[2]
