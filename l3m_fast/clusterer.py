@@ -20,7 +20,7 @@ from l3m_fast.model.settings import ModelLike, Settings
 from l3m_fast.model.window import WindowLike
 from l3m_fast.records import Chunk, Fields, Id, chunks, tables
 from l3m_fast.records.chunk import CHUNK_ROWS, LONG_CHUNK_ROWS
-from l3m_fast.results import Assignment, Assignments
+from l3m_fast.results import Assignment, Assignments, Gathering
 from l3m_fast.store import behind
 from l3m_fast.store.cursors import Cursor
 from l3m_fast.store.database import MEMORY
@@ -159,7 +159,7 @@ class Clusterer:
         items that were clustered, and `unanswered`, the items that had been taken from an iterator
         and were not. The clusterer can go on from there.
         """
-        parts: list[Assignments] = []
+        gathering = Gathering(length_hint(items))
         taken: list[Chunk] = []
 
         def noted() -> Iterator[Chunk]:
@@ -169,17 +169,17 @@ class Clusterer:
 
         try:
             for _, part in self._add_all(noted()):
-                parts.append(part)
+                gathering.add(part)
                 taken[0] = taken[0].slice(len(part), len(taken[0]))
                 if not len(taken[0]):
                     del taken[0]
         except (Exception, KeyboardInterrupt) as error:
-            answers, unanswered = Assignments.concatenate(parts), [r for c in taken for r in c.rows]
+            answers, unanswered = gathering.whole(), [r for c in taken for r in c.rows]
             vars(error).update(answers=answers, unanswered=unanswered)
-            if parts:
+            if len(answers):
                 error.add_note(f"This exception's `answers` are the first {len(answers):,} items'.")
             raise
-        answers = Assignments.concatenate(parts)
+        answers = gathering.whole()
         answers.index = tables.index(items)
         warn_of(answers.errors, len(answers))
         return answers

@@ -1,6 +1,6 @@
 """The answers that a clusterer gives."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -103,20 +103,11 @@ class Assignments:
         )
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Assignments"]) -> "Assignments":
-        if len(parts) <= 1:
-            return parts[0] if parts else cls.refused(0, {})
-        whole = cls(**{name: np.concatenate([getattr(p, name) for p in parts]) for name in COLUMNS})  # type: ignore[arg-type]
-        whole.key, whole._ids = _joined(parts, "key"), _joined(parts, "_ids")
-        start = 0
+    def concatenate(cls, parts: Iterable["Assignments"]) -> "Assignments":
+        gathering = Gathering()
         for part in parts:
-            whole.errors.update((start + row, why) for row, why in part.errors.items())
-            whole.merged.update((start + row, ids) for row, ids in part.merged.items())
-            start += len(part)
-        whole._links = b"".join(part._links for part in parts)
-        if any(part._link_order is not None for part in parts):
-            whole._link_order = _joined_order(parts)
-        return whole
+            gathering.add(part)
+        return gathering.whole()
 
     @cached_property
     def id(self) -> list[Any]:
@@ -241,6 +232,66 @@ class Assignments:
         return f"<Assignments: {len(self)} items, {new} new clusters, {len(self.errors)} errors>"
 
 
+class Gathering:
+    """Joins answers part by part as they come, so that no column is ever held twice."""
+
+    def __init__(self, expected: int = 0) -> None:
+        self._room = min(expected, 1 << 24)  # rows, in each column
+        self._first: Assignments | None = None
+        self._size = self._linked = 0
+        self._columns: dict[str, Any] = {}
+        self._links, self._link_order = bytearray(), bytearray()
+        self._lists: dict[str, list[Any]] = {}
+        self._errors: dict[int, str] = {}
+        self._merged: dict[int, list[int]] = {}
+
+    def add(self, part: Assignments) -> None:
+        if self._first is None or not len(self._first):
+            self._first = part
+        elif len(part):
+            for each in (part,) if self._size else (self._first, part):
+                self._append(each)
+
+    def whole(self) -> Assignments:
+        """All the answers. A lone part is given as it is."""
+        if not self._size:
+            return Assignments.refused(0, {}) if self._first is None else self._first
+        columns = {name: column[: self._size] for name, column in self._columns.items()}
+        order = np.frombuffer(self._link_order, np.int64) if self._link_order else None
+        whole = Assignments(**columns, errors=self._errors, merged=self._merged, _link_order=order)
+        whole.key, whole._ids = self._lists.get("key"), self._lists.get("_ids")
+        whole._links = bytes(self._links)
+        return whole
+
+    def _append(self, part: Assignments) -> None:
+        start, stop = self._size, self._size + len(part)
+        self._room = self._room if stop <= self._room else 2 * stop
+        for name in COLUMNS:
+            column = self._columns.get(name, getattr(part, name)[:0])
+            if len(column) < stop:
+                self._columns[name] = np.empty(self._room, column.dtype)
+                self._columns[name][:start] = column[:start]
+            self._columns[name][start:stop] = getattr(part, name)
+        for name in ("key", "_ids"):
+            if (values := getattr(part, name)) is not None and name not in self._lists:
+                self._lists[name] = [None] * start
+            if name in self._lists:
+                self._lists[name] += values or [None] * len(part)
+        self._errors.update((start + row, why) for row, why in part.errors.items())
+        self._merged.update((start + row, ids) for row, ids in part.merged.items())
+        self._append_links(part)
+        self._size = stop
+
+    def _append_links(self, part: Assignments) -> None:
+        """Their order is kept only once some part has one."""
+        order = np.arange(len(part)) if part._link_order is None else part._link_order
+        if self._link_order or part._link_order is not None:
+            self._link_order = self._link_order or bytearray(np.arange(self._size).tobytes())
+            self._link_order += np.where(order < 0, -1, order + self._linked).tobytes()
+        self._links += part._links
+        self._linked += int((order >= 0).sum())
+
+
 class _Ids(list[Any]):
     """pandas reads this as an array. Of a plain list it would make 7 and None into 7.0 and NaN."""
 
@@ -257,22 +308,3 @@ def _kinds(columns: dict[str, Any]) -> dict[str, type]:
 
     kinds = dict.fromkeys(("id", "link"), kind(columns["id"] + columns["link"]))
     return kinds | ({"key": kind(columns["key"])} if "key" in columns else {})
-
-
-def _joined_order(parts: Sequence[Assignments]) -> NDArray[np.int64]:
-    orders, linked = [], 0
-    for part in parts:
-        order = np.arange(len(part)) if part._link_order is None else part._link_order
-        orders.append(np.where(order < 0, -1, order + linked))
-        linked += int((order >= 0).sum())
-    return np.concatenate(orders)
-
-
-def _joined(parts: Sequence[Assignments], name: str) -> list[Any] | None:
-    columns = [getattr(part, name) for part in parts]
-    if all(column is None for column in columns):
-        return None
-    whole: list[Any] = []
-    for part, column in zip(parts, columns, strict=True):
-        whole += column or [None] * len(part)
-    return whole

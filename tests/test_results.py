@@ -1,9 +1,11 @@
+from itertools import pairwise
+
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 
-from l3m_fast import Clusterer, Model
+from l3m_fast import Assignments, Clusterer, Model
 from l3m_fast.records import Chunk
 
 BIG = 2**60 + 1  # no float holds it
@@ -46,6 +48,15 @@ def test_ids_of_no_one_type_are_text_only_where_a_column_needs_one(odd):
     for frame in (answers.to_polars(), answers.to_arrow()):
         assert columns(frame)["id"] == ["7", str(odd), None]
         assert columns(frame)["link"] == [None, "7", None]
+
+
+@pytest.mark.parametrize("cuts", [(0, 0, 2, 2, 3, 5, 7), (0, 3, 4, 7), (0, 7, 7)])
+def test_parts_join_into_the_answers_of_one_block_whichever_have_ids_or_errors(cuts):
+    items = ["apple pie", "apple pie", {"id": "a", "text": "rail"}, {}, "rail", "snow", "snow"]
+    feed, whole = Clusterer(threshold=0.5), Clusterer(threshold=0.5).add_chunk(Chunk(items))
+    joined = Assignments.concatenate(feed.add_chunk(Chunk(items[a:b])) for a, b in pairwise(cuts))
+    assert repr(list(joined)) == repr(list(whole))
+    assert joined.errors == whole.errors and joined.cluster.flags.writeable
 
 
 @pytest.mark.parametrize("make", FRAMES)
