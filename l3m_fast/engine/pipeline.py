@@ -34,9 +34,11 @@ Scan = Callable[[Core, int, int, int], None]
 Then = Callable[[int, int], None]
 
 _SLICE = 256
-"""The most arrivals that a thread takes at a time."""
+"""The arrivals that a thread takes at a time, as a rule."""
 _SHORT = 2048
-"""Streams with fewer items are quick to scan, so threads take four slices at a time."""
+"""Streams with fewer items are quick to scan, so their slices are four times as long."""
+_LONG = 1 << 17
+"""From so many vectors on, a slice is a whole BATCH, whose fewer passes repay its working space."""
 _THREADED = 1 << 15
 """With fewer links to score, waking a thread costs more than it saves."""
 _MANY_NUMBERS = 1 << 19
@@ -216,6 +218,8 @@ class Pipeline:
         parts, most = (self.threads, BATCH) if scan is scan_vectors else (2 * self.threads, _SLICE)
         if self.seen < _SHORT * len(self.core.streams):
             most = 4 * _SLICE
+        elif self.seen < _LONG:
+            most = min(most, 2 * _SLICE)
         self._run_slices(scan, list(_cuts(start, stop, parts, most)), then, count)
 
     def _run_slices(self, scan: Scan, edges: list[int], then: Then, ahead: int) -> None:

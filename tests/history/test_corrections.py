@@ -170,6 +170,18 @@ def test_a_forgotten_item_attracts_nothing_and_leaves_no_trace_in_a_segment():
         history.find(None, [id])
 
 
+@pytest.mark.parametrize("rule", ["best", "mass"])
+def test_a_forgotten_vector_leaves_no_copy_in_the_screen(rule):
+    rows = np.random.default_rng(0).normal(size=(1100, 16))
+    feed = Clusterer(Model.threshold(0.99).replace(rule=rule, gamma=0.001))
+    feed.add_many(rows)
+    feed.forget([5])
+    screen = feed._stages.history.core.streams[0].dense.screen
+    words = screen.tiles.view()[screen.shift :][: 8 * 256].view(np.int32).reshape(8, 64)
+    assert np.flatnonzero(~words.any(axis=0)).tolist() == [5]
+    assert feed.add_many(rows[4:7]).link == [4, None, 6]
+
+
 def test_another_model_inherits_every_id_and_story():
     old = texts()
     old.merge(None, [0, 2])

@@ -144,9 +144,9 @@ class _Vec:
                 )
             wanted = b.add(size, spare)
             # Above 32 MiB, malloc grows a block without copying it. Below, it may copy and keep
-            # the old block, so go straight from 6 to 33 MiB. Pages cost nothing until written.
+            # the old block, so go straight from 3 to 33 MiB. Pages cost nothing until written.
             least, mapped = (
-                I64(mebibytes * 2**20 // self.stride.constant) for mebibytes in (6, 33)
+                I64(mebibytes * 2**20 // self.stride.constant) for mebibytes in (3, 33)
             )
             between = b.and_(b.icmp_signed(">", wanted, least), b.icmp_signed("<", wanted, mapped))
             self.reallocate(b.select(between, mapped, wanted))

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from l3m_fast.engine.runtime.instructions import lowest_bit, prefetch_far
+from l3m_fast.engine.runtime.instructions import count_bits, lowest_bit, prefetch_far
 from l3m_fast.engine.runtime.jit import entry, kernel
 from l3m_fast.engine.runtime.processor import LANES
 from l3m_fast.engine.scan.score import refocus
@@ -30,13 +30,13 @@ from l3m_fast.engine.vectors.tile import (
     TILE,
     copy_strip,
     correct,
-    count_bits,
     full_bound,
     sift_four,
     sift_one,
 )
+from l3m_fast.engine.vectors.vectors import prefetch_arrival
 
-BATCH = 512
+BATCH = 1024
 """Queries that share one pass over the tiles."""
 
 _PARTS, _SURVIVORS = 32, 1
@@ -242,6 +242,7 @@ def scan_vectors(core: Core, thread: int, start: int, stop: int) -> None:
             if stream.dense.screen.count and arrival.high > low:
                 work.order.append(index)
             else:
+                prefetch_arrival(core, index + 1)
                 offer_range(core, work, index, low, arrival.high)
         last = index + 1 == stop or arrivals[index + 1].stream != arrival.stream
         if len(work.order) == BATCH or (last and len(work.order)):

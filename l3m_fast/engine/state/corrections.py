@@ -25,6 +25,7 @@ from l3m_fast.engine.state.cells import name_among
 from l3m_fast.engine.state.stream import FORGOTTEN, Stream, Terms
 from l3m_fast.engine.text.terms import number_terms
 from l3m_fast.engine.text.weights import first_from
+from l3m_fast.engine.vectors.screen import erase_copy
 from l3m_fast.engine.vectors.vectors import add_scaled, whole_unit
 
 _NO_TERM = 0x5EA1ED5EA1ED5EA1
@@ -48,7 +49,7 @@ def merge_stories(core: Core, number: int, survivor: int, absorbed: int) -> None
 
 @entry
 def move_items(core: Core, number: int, positions: Ints, story: int, pinned: Ints) -> None:
-    """Put some items into a story. That, their old ones and the `pinned` count as corrected."""
+    """Put some items into a story. Their old stories, and those in `pinned`, count as corrected."""
     stream = core.streams[number]
     refocus(core.plan, core.scratch[0])
     for corrected in pinned:
@@ -90,6 +91,7 @@ def _blank_vector(plan: Plan, stream: Stream, item: int, unit: Vec[float]) -> No
     for at in range(item * plan.width, (item + 1) * plan.width):
         dense.rows[at] = np.float32(0)
     dense.squares[item] = 0
+    erase_copy(dense.screen, plan.width, item)
 
 
 @kernel
@@ -113,7 +115,10 @@ def erase(core: Core, stream: Stream, item: int) -> None:
 
 @kernel
 def _drop_ids(stream: Stream, ids: Ragged, names: Table, changed: Vec[int]) -> None:
-    """Empty the forgotten items' entries, and those among `names`. Their serials are `changed`."""
+    """Empty the entries of forgotten items, and those that hash to one of the `names`.
+
+    The serials of the items whose entries were emptied are appended to `changed`.
+    """
     before = len(changed)
     for item in range(len(ids.ends)):
         gone = stream.items[item].until == FORGOTTEN and ids.ends[item] > start_of(ids.ends, item)

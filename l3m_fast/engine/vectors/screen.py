@@ -22,7 +22,7 @@ import math
 import numpy as np
 
 from l3m_fast.engine.plan import BEST, JOIN
-from l3m_fast.engine.runtime.instructions import store_int32
+from l3m_fast.engine.runtime.instructions import load_word, store_int32
 from l3m_fast.engine.runtime.jit import entry, kernel, unordered_kernel
 from l3m_fast.engine.runtime.lowering import copy
 from l3m_fast.engine.runtime.memory import Vec
@@ -245,6 +245,17 @@ def _set_column(to: int, source: int, words: int) -> None:
 
 
 @kernel
+def _set_facts(to: int, source: int) -> None:
+    """Write a vector's facts down a column of a tile, rounding up those that share a word."""
+    _set_column(to, source, UNSEEN)
+    for word in range(UNSEEN, FACTS):
+        both = load_word(source + 8 * word - 4 * UNSEEN)
+        odd = ((both >> 32) + 0xFFFF) >> 16  # the bits of floats above 0 sort as the floats do
+        even = ((both & 0xFFFFFFFF) - odd + 0xFFFF) >> 16
+        store_int32(to + 4 * TILE * word, even << 16 | odd)
+
+
+@kernel
 def _fill(dense: Dense, width: int, work: Scratch, tile: int) -> None:
     """Write the items of a tile that it does not have yet."""
     screen, address, items = dense.screen, tile_address(dense.screen, width, tile), work.listed
@@ -266,8 +277,17 @@ def _fill(dense: Dense, width: int, work: Scratch, tile: int) -> None:
         work.queries[at] += np.int8(-BYTE_OFFSET)
     for slot in range(len(items)):
         column = address + 4 * (items[slot] % TILE)
-        _set_column(column, work.facts.address(slot * QUERY_FACTS), FACTS)
+        _set_facts(column, work.facts.address(slot * QUERY_FACTS))
         _set_column(column + HEAD, work.queries.address(query_start(work, width, slot)), width >> 2)
+
+
+@kernel
+def erase_copy(screen: Screen, width: int, item: int) -> None:
+    """Overwrite an item's column with zeros. The item must be blank, as its bounds mean nothing."""
+    if item < screen.count:
+        column = tile_address(screen, width, item // TILE) + 4 * (item % TILE)
+        for at in range(0, _tile_size(screen, width), 4 * TILE):
+            store_int32(column + at, 0)
 
 
 @entry

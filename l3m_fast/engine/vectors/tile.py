@@ -1,6 +1,6 @@
 """The screen's inner loops, which bound the cosines of queries with a tile of 64 items.
 
-A tile starts with FACTS rows of 64 float32. Then, for each group of four dimensions, it has 64
+A tile starts with FACTS rows of 64 words. Then, for each group of four dimensions, it has 64
 times four bytes, each plus BYTE_OFFSET. A query is a row of signed bytes, and a row of facts.
 The dimensions are cut into STAGES equal runs, and a bound at depth d reads the first d + 1 of them.
 From some group on, the groups may be multiplied in triples, as `products` describes.
@@ -31,9 +31,11 @@ from l3m_fast.engine.vectors.products import (
 
 TILE, STAGES = PANEL, 16
 SCALE, OFFSET, UNSEEN = range(3)
-"""A vector's facts, which `screen` defines. There is an UNSEEN + d for each depth d."""
-FACTS = UNSEEN + STAGES
-EXCESS = FACTS
+"""A vector's float32 facts, which `screen` defines. There is an UNSEEN + d for each depth d."""
+FACTS = UNSEEN + STAGES // 2
+"""In a tile, two depths share a word. As a float32 it is at least the even one's UNSEEN, and
+shifted left by 16 bits it is at least the odd one's."""
+EXCESS = UNSEEN + STAGES
 """A query has more facts, which are int32. EXCESS + d is what its own bytes add to each product at
 depth d, through BYTE_OFFSET and in triples. EXCESS + STAGES is the same for `full_bound`."""
 QUERY_FACTS = EXCESS + STAGES + 1
@@ -56,7 +58,9 @@ def _bounds(
     sums, unseen = b.sub(sums, mine(b.add(excess, I64(EXCESS)), I32)), b.add(depth, I64(UNSEEN))
     if SHORT_SUMS:
         sums = b.ashr(b.shl(sums, INTS([16] * LANES)), INTS([16] * LANES))
-    bound = multiply_add(b, theirs(I64(OFFSET)), mine(unseen), theirs(unseen))
+    shared = b.bitcast(theirs(b.add(b.lshr(depth, I64(1)), I64(UNSEEN))), INTS)
+    shift = splat(b, b.trunc(b.mul(b.and_(depth, I64(1)), I64(16)), I32), LANES)
+    bound = multiply_add(b, theirs(I64(OFFSET)), mine(unseen), b.shl(shared, shift))
     scaled = b.fmul(b.sitofp(sums, FLOATS), theirs(I64(SCALE)))
     return multiply_add(b, bound, mine(I64(SCALE)), scaled)
 
@@ -160,8 +164,3 @@ def full_bound(
         return b.extract_element(bounds, I32(0))
 
     return emitted(types.float32(*[types.int64] * 6), body)
-
-
-@instruction
-def count_bits(typing: Any, bits: Any) -> Any:
-    return emitted(types.int64(types.int64), lambda b, bits: b.ctpop(bits))

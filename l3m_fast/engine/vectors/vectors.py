@@ -30,6 +30,20 @@ def normalised(product: float, left: float, right: float) -> float:
 
 
 @kernel
+def _prefetch_row(address: int, width: int) -> None:
+    for line in range(address, address + 4 * width, 64):
+        prefetch_far(line)
+
+
+@kernel
+def prefetch_arrival(core: Core, index: int) -> None:
+    """Start to load an arrival's stored vector, if the block has such an arrival."""
+    if index < len(core.block.arrivals):
+        arrival, width = core.block.arrivals[index], core.plan.width
+        _prefetch_row(core.streams[arrival.stream].dense.rows.address(arrival.item * width), width)
+
+
+@kernel
 def four_rows(dense: Dense, width: int, items: Vec[int], at: int) -> tuple[int, int, int, int]:
     """The addresses of the vectors of four items from `items[at]` on. The last may be repeated."""
     rows, last = dense.rows, len(items) - 1
@@ -48,9 +62,8 @@ def cosines(dense: Dense, width: int, i: int, items: Vec[int], out: Vec[float], 
     out.stretch(size + 3)  # the last four may reach past the end
     out.stretch(size)
     for pair in range(0, len(items), 4):
-        for item in range(pair + 4, min(pair + 8, len(items))):
-            for start in range(0, width, 16):
-                prefetch_far(dense.rows.address(items[item] * width + start))
+        for later in range(pair + 4, min(pair + 8, len(items))):
+            _prefetch_row(dense.rows.address(items[later] * width), width)
         others = four_rows(dense, width, items, pair)
         dots_of_pairs((row, row, row, row), others, width, out.address(at + pair))
     for pair in range(len(items)):
@@ -68,7 +81,7 @@ def whole_unit(dense: Dense, width: int, item: int, unit: Vec[float]) -> None:
 
 @kernel
 def rounded_units(dense: Dense, width: int, items: Vec[int], out: Vec[np.int16]) -> None:
-    """The same for several items, as rows of 16-bit integers. Five rows of any follow them."""
+    """The same for several items, as rows of 16-bit integers, and room for five more rows."""
     out.stretch((len(items) + 5) * width)
     for row in range(len(items)):
         square, start = dense.squares[items[row]], items[row] * width
@@ -165,6 +178,7 @@ def _add_background(core: Core, stream: Stream, item: int, unit: Vec[float]) -> 
 def encode_vectors(core: Core, thread: int, threads: int, phases: int, vectors: Vectors) -> None:
     """In three phases: make room, store the vectors, and take their backgrounds."""
     block, width, size = core.block, core.plan.width, vectors.shape[1]
+    source = int(np.int64(vectors.ctypes.data))
     for phase in (1, 2, 4):
         if not phases & phase:
             continue
@@ -176,9 +190,12 @@ def encode_vectors(core: Core, thread: int, threads: int, phases: int, vectors: 
             if phase == 1:
                 _set_count(stream.dense, width, len(stream.items))
             elif phase == 2:
-                address = np.int64(vectors.ctypes.data) + 4 * size * arrival.row
-                _set_vector(stream.dense, width, item, address, size)
+                later = block.arrivals[min(index + 2, len(block.arrivals) - 1)]
+                _prefetch_row(source + 4 * size * later.row, size)  # with keys, rows lie far apart
+                _set_vector(stream.dense, width, item, source + 4 * size * arrival.row, size)
                 if stream.dense.squares[item]:
                     stream.blank[item] = np.uint8(0)
             else:
+                if core.plan.background:
+                    prefetch_arrival(core, index + 2)
                 _add_background(core, stream, item, core.scratch[thread].unit)

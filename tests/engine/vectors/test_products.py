@@ -12,6 +12,7 @@ from l3m_fast.engine.runtime.compiler import translate
 from l3m_fast.engine.runtime.jit import numba_type
 from l3m_fast.engine.vectors import tile
 from l3m_fast.engine.vectors.products import BYTE_OFFSET, six_by_panel
+from l3m_fast.engine.vectors.screen import _set_facts
 from l3m_fast.engine.vectors.tile import STAGES, TILE, copy_strip, correct, full_bound, sift_four
 
 INSTRUCTIONS = {
@@ -110,6 +111,24 @@ def test_the_screens_loops_give_the_products_of_bytes_with_the_right_instruction
     facts.view(np.int32)[:, tile.EXCESS + STAGES] = BYTE_OFFSET * values[:4].sum(axis=1)
     run, rows = compiled(bound)[0], np.zeros((TILE, STRIDE), np.int8)
     assert [run(items, j, rows, queries, facts) for j in range(TILE)] == expected[0].tolist()
+
+
+def set_facts(to, source):
+    _set_facts(to, source)
+
+
+def test_facts_that_share_a_word_give_bounds_that_are_a_little_higher():
+    facts = np.random.default_rng(3).uniform(0, 2, (4, tile.QUERY_FACTS)).astype("f4")
+    facts[:, tile.SCALE] = facts[:, tile.OFFSET] = facts[0, tile.UNSEEN + 2 : tile.UNSEEN + 4] = 0
+    queries, mine, items = screen_of(np.zeros((TILE + 4, WIDTH), int))
+    mine[:, tile.UNSEEN : tile.EXCESS], run, store = 1, compiled(sift)[0], compiled(set_facts)[0]
+    for item in range(4):
+        store(items.ctypes.data + 4 * item, facts[item])
+    for depth in range(STAGES):
+        for factor, reached in ((1, 1), (1.01, 0)):
+            mine[:, tile.OFFSET] = facts[:, tile.UNSEEN + depth] * factor + 1e-9 * (1 - reached)
+            masks = run(items, queries, mine, 1, depth, 0, 0, np.zeros(2 * TILE, np.int32))
+            assert [mask >> item & 1 for item, mask in enumerate(masks)] == [reached] * 4
 
 
 def test_the_panel_loop_gives_the_products_of_16_bit_integers():
