@@ -167,7 +167,7 @@ class ShardedHistory(History):
         self._flight: Callable[[], Assignments] | None = None
 
     def send(self, batch: Batch) -> Callable[[], Assignments]:
-        """Only without a state, so a lost worker ends the run."""
+        """It is used only without a state, so a lost worker ends the run."""
         streams, pipeline = self.core.streams, self._shards
         if len(streams) and 3 * (streams[0].kept - streams[0].base) > len(streams[0].items):
             self._land()  # compacting moves items, so it runs only after a decided block

@@ -65,14 +65,8 @@ def test_a_file_needs_no_options(name, preset, expected):
 def test_a_log_through_a_pipe_needs_no_model():
     lines = (CASES / "errors.txt").read_text()
     result = CliRunner().invoke(main, ["cluster", "--format", "lines"], input=lines)
-    assert [json.loads(line)["cluster"] for line in result.stdout.splitlines()] == [
-        0,
-        0,
-        0,
-        1,
-        2,
-        3,
-    ]
+    clusters = [json.loads(line)["cluster"] for line in result.stdout.splitlines()]
+    assert clusters == [0, 0, 0, 1, 2, 3]
 
 
 def test_a_state_keeps_its_pick_and_a_trace_that_the_stop_cut_in_two(tmp_path):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from l3m_fast.engine.runtime.hashing import Ragged, extend, extend_from
+from l3m_fast.engine.runtime.hashing import Ragged, extend, extend_from, start_of
 from l3m_fast.engine.runtime.instructions import bits_of, float_of, load_word
 from l3m_fast.engine.runtime.jit import kernel
 from l3m_fast.engine.state.block import Parcel
@@ -22,7 +22,7 @@ def put_float(parcel: Parcel, number: float) -> None:
 
 @kernel
 def put_string(parcel: Parcel, strings: Ragged, index: int) -> None:
-    put(parcel, strings.ends[index] - (strings.ends[index - 1] if index else 0))
+    put(parcel, strings.ends[index] - start_of(strings.ends, index))
     extend_from(parcel.data, strings, index)
 
 

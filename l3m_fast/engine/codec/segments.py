@@ -156,11 +156,8 @@ def _unpack_item(plan: Plan, stream: Stream, parcel: Parcel, legacy: bool) -> No
     record.content, replaces = take_word(parcel), take_word(parcel)
     record.clock = take_float(parcel)
     if not legacy:
-        record.replaces, record.sketch, record.parent = (
-            replaces,
-            take_word(parcel),
-            take_word(parcel),
-        )
+        record.replaces = replaces
+        record.sketch, record.parent = take_word(parcel), take_word(parcel)
         flags = _take_byte(parcel)
         record.version, record.until = np.uint8(flags >> 1 & 3), FORGOTTEN * (flags & 1)
         record.undated = flags & 8 != 0

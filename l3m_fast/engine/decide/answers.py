@@ -25,7 +25,7 @@ _NULL = tuple(b"null")
 
 @kernel
 def begin(core: Core, index: int) -> int:
-    """Bring the clusters up to an arrival. Returns the link that it has outright, or -1."""
+    """Move the clusters' window to an arrival's. Returns the link that it has outright, or -1."""
     arrival = core.block.arrivals[index]
     arrival.cluster = -1
     if arrival.state > COPY:
@@ -70,6 +70,7 @@ def _answer_again(block: Block, stream: Stream, arrival: Arrival) -> None:
 
 @kernel
 def _add_recalled_link(core: Core, arrival: Arrival) -> None:
+    """Give an edit or a reply the link that the state found, as its original has left memory."""
     block, column = core.block, core.plan.cells + (1 if arrival.outright == AS_EDIT else 2)
     start, stop = bounds_of(block, column, arrival.row)
     if block.data[start] != _NULL[0]:

@@ -64,7 +64,7 @@ def _total_all(stream: Stream, row: Vec[float], at: int, i: int, work: Scratch) 
 def _total_some(
     stream: Stream, row: Vec[float], at: int, i: int, work: Scratch, strong: Vec[int]
 ) -> bool:
-    """The same for the clusters of the `strong` links; False if those are too many."""
+    """The same for the clusters of the `strong` links; False if `_total_all` would be quicker."""
     slots, low = work.listed, stream.items[i].first - stream.base
     slots.stretch(0)
     work.masses.stretch(0)

@@ -121,9 +121,9 @@ def make_room(core: Core, start: int, limit: int) -> int:
 
 @entry
 def share_room(core: Core, turns: int) -> int:
-    """Cut the block into equal slices, of which every `turns`-th uses the same room for its rows.
+    """Cut the block into equal slices, and make room for the rows of `turns` slices at a time.
 
-    Returns the length of a slice.
+    Slice k + `turns` reuses the room of slice k. Returns the length of a slice.
     """
     arrivals, longest = core.block.arrivals, 1
     for index in range(len(arrivals)):

@@ -32,7 +32,7 @@ class Arrival(Struct):
     links: int  # how many are on its shortlist
     scores: int  # where its whole row of scores starts, under the rules that need one
     mass: float  # of that row
-    strong: int  # its place in `Block.strong`
+    strong: int  # its place in `Block.strong`, under those rules too
     position: int  # from here on, its answer
     cluster: int
     story: int  # as it was decided; before that, the story of an original that has left memory
@@ -98,9 +98,9 @@ class Block(Struct):
 
     trial: bool  # it is a lookup: its one item gets an answer, and is then taken out again
     terms_before: Vec[int]  # in a lookup, the size of each channel's vocabulary before it
-    stored: bool  # a state keeps the merges
-    recalls: bool  # and it looks up the ids of items that have left memory
-    earlier: Recalled  # working space
+    stored: bool  # there is a state, which keeps the merges of earlier blocks
+    recalls: bool  # that state also looks up the ids of items that have left memory
+    earlier: Recalled  # an earlier version that is in memory, described as a recalled one is
     recalled: Vec[Recalled]  # empty, or for each row its earlier version and then its parent
     merges: Vec[Merge]
     size: int  # input rows

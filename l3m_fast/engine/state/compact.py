@@ -42,13 +42,11 @@ def _drop_rows(text: Terms, count: int, indexed: bool, numbers: Vec[int]) -> Non
         numbers[int(text.terms[at])] = 1
     kept = 0
     for term in range(len(numbers)):
-        text.vocabulary[kept].key, text.vocabulary[kept].count = (
-            text.vocabulary[term].key,
-            np.int32(0),
-        )
+        text.vocabulary[kept].key = text.vocabulary[term].key
+        text.vocabulary[kept].count = np.int32(0)
         numbers[term], kept = kept, kept + numbers[term]
     text.vocabulary.stretch(kept)
-    text.vocabulary.drop(0)
+    text.vocabulary.drop(0)  # gives back the unused memory
     index_vocabulary(text, 0)
     for at in range(len(text.terms)):
         text.terms[at] = np.int32(numbers[int(text.terms[at])])

@@ -35,7 +35,10 @@ def _copy_strings(strings: Ragged, source: Ragged, start: int) -> None:
 
 @entry
 def inherit(core: Core, stream: Stream, old: Stream) -> None:
-    """`stream` has the last items of `old`, admitted without ids. They are in no cluster yet."""
+    """Copy the ids and answers of `old` to `stream`.
+
+    That holds the last items of `old`, admitted again without ids, and in no cluster yet.
+    """
     start = stream.base - old.base
     for item in range(len(stream.items)):
         record, was = stream.items[item], old.items[start + item]

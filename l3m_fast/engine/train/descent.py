@@ -94,10 +94,8 @@ def add_gradient(plan: Plan, stream: Stream, work: Scratch, state: Descent, i: i
         signal, start = plan.signals[index], index * size
         if signal.size and is_placed(signal):
             for pair in range(size):
-                amount, place = (
-                    slopes[pair] * pairs.values[start + pair],
-                    pairs.places[start + pair],
-                )
+                amount = slopes[pair] * pairs.values[start + pair]
+                place = pairs.places[start + pair]
                 knot = int(place)
                 gradient[signal.offset + knot] += amount * (knot + 1 - place)
                 gradient[signal.offset + knot + 1] += amount * (place - knot)

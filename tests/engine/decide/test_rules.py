@@ -126,9 +126,5 @@ def test_a_draw_depends_only_on_the_seed_and_reports_its_clusters_probability(wi
 def test_the_latest_of_tied_links_wins_and_the_dummy_beats_a_tie():
     rows = np.array([[1, 1, 1, 1], [1, 1, 1, 1], [1, 1, 1, 1], [1, 1, 1, -1]])
     for rule in ("best", "mass"):
-        assert Clusterer(Model.threshold(0.5).replace(rule=rule)).add_many(rows).link == [
-            None,
-            0,
-            1,
-            None,
-        ]
+        feed = Clusterer(Model.threshold(0.5).replace(rule=rule))
+        assert feed.add_many(rows).link == [None, 0, 1, None]
