@@ -24,8 +24,8 @@ def bursts(records: Feed, rng: Rng) -> Feed:
     for at in rng.integers(len(records), size=rng.choice([1, 1, 2, 4])):
         text, burst = records[at]["text"], []
         most, before = rng.integers(1, 2 + len(text.split()) // 4), rng.random() < 0.5
-        styles = rng.integers(5, size=most)
-        for _ in range(int(feeds.log_uniform(rng, 20, 1500))):
+        styles = rng.integers(5, size=most) if rng.random() < 0.5 else [rng.integers(5)] * most
+        for _ in range(int(feeds.log_uniform(rng, 20, 3000))):
             own = [made_up(s, rng) if s < 4 else words[rng.integers(len(words))] for s in styles]
             parts = [*own, text] if before else [text, *own]
             burst.append(records[at] | {"text": " ".join(parts), "burst": True})

@@ -1,4 +1,4 @@
-"""Make events that look alike, and differ only in who and where."""
+"""Make items that look like a story's and are not: by other names, or by one name in common."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -62,6 +62,18 @@ def formulas(records: Feed, names: frozenset[str], rng: Rng) -> Feed:
         used, size = {record["label"].split()[0] for record in feed}, int(log_uniform(rng, 3, 200))
         feed += [r for r in records[rng.integers(len(records)) :][:size] if r["label"] not in used]
     return shuffled(feed, rng)
+
+
+def with_strays(feed: Feed, names: frozenset[str], rng: Rng) -> Feed:
+    """With a few items on other matters, in unknown words, that mention one name of a story."""
+    found, share = [], log_uniform(rng, 0.01, 0.1)
+    for at, record in enumerate(feed):
+        found.append(record)
+        if rng.random() < share and (known := _count_names([feed[rng.integers(at + 1)]], names)):
+            words = [letters(rng, 3, 9) for _ in range(rng.integers(3, 9))]
+            words.insert(rng.integers(len(words)), rng.choice(list(known)).title())
+            found.append(record | {"title": None, "text": " ".join(words), "label": f"stray {at}"})
+    return found
 
 
 def with_lookalikes(feed: Feed, names: frozenset[str], rng: Rng) -> Feed:

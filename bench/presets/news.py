@@ -10,7 +10,7 @@ from bench.presets import feeds, invented, recut
 from bench.presets.common_words import common_words
 from bench.presets.feeds import CRAWLED, Feed, Pool, Rng
 from bench.presets.languages import translated
-from bench.presets.lookalikes import formulas, names_in, with_lookalikes
+from bench.presets.lookalikes import formulas, names_in, with_lookalikes, with_strays
 from l3m_fast import Model
 
 PROSE = ("ecbplus", "vietnamese_mds")
@@ -30,9 +30,11 @@ COUNTS = {
     "uci_news": 2,
     "phrases": 1.5,
     "beats": 0.5,
+    "strays": 0.5,
     "clauses": 0.4,
     "sentences": 0.5,
     "events": 1.5,
+    "bursts": 1.5,
     "translated": 0.4,
 }
 """Hard kinds of feed count more in training, and those that only guard against a fault less."""
@@ -59,6 +61,8 @@ def from_sets(sets: dict[str, Feed], rng: Rng) -> Pool:
     for name, feed in feeds.varied(some(CASED), rng, 8000):
         if name != "searches":
             pool.append((f"alike {name}", with_lookalikes(feed, names, rng)))
+    for name, feed in feeds.varied(some(CRAWLED), rng, 15_000):
+        pool.append((f"strays {name}", with_strays(feed, names, rng)))
     for records in some(CRAWLED).values():
         for start in rng.integers(len(records) - 400, size=400):
             pool.append(("formulas", formulas(records[start : start + 400], names, rng)))
@@ -73,6 +77,9 @@ def from_sets(sets: dict[str, Feed], rng: Rng) -> Pool:
         # Long feeds on one beat, which a single story might swallow.
         parts = (records, *(records[rng.integers(len(records) // 2) :][:600] for _ in range(3)))
         pool += [("beats", feeds.untimed(part)) for part in parts]
+        for style in (list, feeds.untimed) * 4:
+            part = records[rng.integers(len(records) // 2) :][: rng.integers(300, 2000)]
+            pool.append(("titles", style([r | {"text": ""} for r in part if r["title"]])))
     return pool
 
 
@@ -85,6 +92,7 @@ def made_up(sets: dict[str, Feed], rng: Rng) -> Pool:
     everyday = recut.everyday_words([sets[name] for name in ENGLISH_PROSE if name in sets])
     for records in (*(sets[name] for name in SHORT if name in sets), *headlines):
         pool += [("set phrases", recut.phrased(records, everyday, rng)) for _ in range(250)]
+        pool += [("trades", recut.on_one_beat(records, everyday, rng)) for _ in range(12)]
     pool += [("events", invented.live_events(everyday, rng)) for _ in range(50)]
     pool += [("sentences", invented.sentences(rng)) for _ in range(2500)]
     counts = [int(feeds.log_uniform(rng, 5, 2000)) for _ in range(60)]

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from bench.data import Record
 from bench.presets import feeds
 from bench.presets.feeds import Feed, Rng
 from bench.presets.invented import made_up
@@ -94,6 +97,25 @@ def everyday_words(sets: Sequence[Feed]) -> list[str]:
     """The longer words of some prose that are no names, each as often as it is used."""
     words = (word for records in sets for r in records[:300] for word in r["text"].split())
     return [word for word in words if len(word) > 3 and word.islower()]
+
+
+def on_one_beat(records: Feed, everyday: Sequence[str], rng: Rng) -> Feed:
+    """A long feed of small stories, all with some of a few everyday words, as a trade has them."""
+    start, size = rng.integers(len(records) // 2), int(feeds.log_uniform(rng, 150, 1500))
+    most = int(feeds.log_uniform(rng, 1, 8))
+    found = feeds.stories(records[start : start + 4 * size])
+    kept = {id(record) for story in found for record in story[: rng.integers(1, most + 1)]}
+    feed = [record for record in records[start : start + 4 * size] if id(record) in kept][:size]
+    words = [everyday[at] for at in rng.integers(len(everyday), size=int(rng.integers(3, 40)))]
+    rates = rng.uniform(0.2, 0.8) / np.arange(1, len(words) + 1) ** rng.uniform(0.7, 1.2)
+    length = rng.integers(3, 10)
+
+    def text(record: Record) -> str:
+        own = (record.get("title") or record["text"]).split()[:length]
+        used = [words[at] for at in np.flatnonzero(rng.random(len(words)) < rates)]
+        return " ".join([*own, *used])
+
+    return [{"text": text(record), "label": record["label"]} for record in feed]
 
 
 def phrased(records: Feed, everyday: Sequence[str], rng: Rng) -> Feed:

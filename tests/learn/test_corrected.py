@@ -13,6 +13,7 @@ from l3m_fast import Clusterer, Model, metrics
 from l3m_fast.commands import main
 from l3m_fast.learn.corrected import train_from_state
 from tests.learn.labelled import stories
+from tests.shared_data import needs_data
 
 
 def correct(path, items, count, kind, **settings):
@@ -36,7 +37,7 @@ def b3(model, items, **settings):
     return metrics.b3([item["label"] for item in items], found)
 
 
-@pytest.mark.skipif(not data.DATA.exists(), reason="the labelled sets are absent")
+@needs_data
 @pytest.mark.parametrize(("kind", "measure"), [("split", "precision"), ("merge", "recall")])
 def test_splits_make_later_stories_finer_and_merges_coarser(kind, measure, tmp_path):
     correct(tmp_path / "s.db", data.load("uci_news", "train")[:3000], 15, kind)

@@ -6,6 +6,7 @@ from bench import data
 from l3m_fast import Model, OnlineTrainer, train
 from l3m_fast.learn import link_tuning as search
 from tests.learn.labelled import LINK_METHODS, TEXT, b3, stories
+from tests.shared_data import needs_data
 
 METHODS = ["join", *LINK_METHODS]
 
@@ -23,9 +24,7 @@ def test_a_few_hundred_labels_among_many_items_train_a_useful_model(method):
     assert model.report["score"] > model.report["start score"]
 
 
-@pytest.mark.skipif(
-    not data.path("uci_news", "dev").exists(), reason="the labelled sets are absent"
-)
+@needs_data
 @pytest.mark.parametrize("method", METHODS)
 def test_a_few_hundred_labelled_headlines_are_useful(method):
     items = data.load("uci_news", "train")[:2000]

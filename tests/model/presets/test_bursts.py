@@ -11,11 +11,10 @@ from bench import data
 from bench import streams as generated
 from l3m_fast import Clusterer, metrics
 from l3m_fast.commands import main
+from tests.shared_data import needs_data
 
 CASES = Path(__file__).parents[2] / "cases"
 HEADLINE = "Ferry runs aground in fog off Tarnwick harbour, dozens rescued"
-
-shared = pytest.mark.skipif(not data.DATA.exists(), reason="the labelled sets are absent")
 
 
 def letters(rng, count):
@@ -65,14 +64,14 @@ def test_a_publisher_sender_or_greeting_joins_nothing(name, apart):
     assert [answer["cluster"] for answer in answers[:apart]] == list(range(apart))
 
 
-@shared
+@needs_data
 def test_a_minority_languages_function_words_join_nothing():
     french = list(map(json.loads, (CASES / "french-unrelated.jsonl").read_bytes().splitlines()))
     english = [{"title": record["text"]} for record in data.load("uci_news", "dev")]
     assert len(set(Clusterer().add_many(english + french).story[len(english) :])) == len(french)
 
 
-@shared
+@needs_data
 @pytest.mark.parametrize("form", ["{text} - {source}", "{text} | {source}"])
 def test_publishers_names_cost_headlines_little(form):
     records = data.load("uci_news", "dev")[:300]

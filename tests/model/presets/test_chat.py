@@ -4,6 +4,7 @@ import pytest
 
 from bench import data
 from l3m_fast import Clusterer, metrics
+from tests.shared_data import needs_data
 
 TALK = [
     (0, "ana", None, "does anyone know why my sourdough never rises?"),
@@ -69,7 +70,7 @@ def test_messages_of_different_channels_never_join():
     assert Clusterer("chat").add_many(items).cluster.tolist() == [0, 1, 0]
 
 
-@pytest.mark.skipif(not data.path("irc_ubuntu", "dev").exists(), reason="needs ../shared/data")
+@needs_data
 def test_the_dev_logs_are_disentangled():
     items = data.load("irc_ubuntu", "dev")
     clusters = Clusterer("chat", key="stream").add_many(items).cluster

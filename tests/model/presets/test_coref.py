@@ -4,6 +4,7 @@ import pytest
 
 from bench import data
 from l3m_fast import Clusterer, metrics
+from tests.shared_data import needs_data
 
 
 def test_bare_mentions_are_resolved_by_name_and_gender():
@@ -11,7 +12,7 @@ def test_bare_mentions_are_resolved_by_name_and_gender():
     assert Clusterer("coref").add_many(mentions).cluster.tolist() == [0, 0, 1, 1, 1, 0, 0]
 
 
-@pytest.mark.skipif(not data.path("litbank", "dev").exists(), reason="needs ../shared/data")
+@needs_data
 @pytest.mark.parametrize(("fields", "least"), [(None, 0.76), (("text", "stream"), 0.70)])
 def test_the_dev_novels_are_resolved_with_all_fields_or_the_text_alone(fields, least):
     items = data.load("litbank", "dev")

@@ -8,6 +8,7 @@ import pytest
 from bench import data
 from l3m_fast import Clusterer, Model, metrics
 from l3m_fast.history.templates import template
+from tests.shared_data import needs_data
 
 REQUEST = '192.0.2.1 - - [14/Mar/2026:10:00:00 +0000] "{} HTTP/1.1" {} 512 "-" "{}"'
 
@@ -156,7 +157,7 @@ def test_a_template_shows_the_fixed_words(lines, expected):
     assert template(Model.preset("news"), lines) is None
 
 
-@pytest.mark.skipif(not data.DATA.exists(), reason="the shared data is not beside the checkout")
+@needs_data
 @pytest.mark.parametrize("field", ["text", "raw"])
 def test_real_logs_fall_into_their_templates(field):
     records = data.load("loghub_corrected", "dev")

@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from bench import data
 from l3m_fast import Clusterer, metrics
 from l3m_fast.sklearn import StreamClustering
+from tests.shared_data import needs_data
 
 FEED = [
     json.loads(line)
@@ -23,10 +24,6 @@ FOOTER = (
     " unlimited digital access and our morning newsletter. All rights reserved; no part may be"
     " reproduced without written permission. We use cookies to personalise content and advertising."
     " Send tips and corrections to the editorial desk, which answers on weekdays."
-)
-
-shared = pytest.mark.skipif(
-    not data.DATA.exists(), reason="the shared data is not beside the checkout"
 )
 
 
@@ -141,7 +138,7 @@ def test_vectors_adapt_to_their_background(width, clusters, noise, offset):
     assert b3(rows + offset * rng.normal(size=width), labels).f1 > 0.93
 
 
-@shared
+@needs_data
 def test_all_the_news_sets_as_one_stream_keep_their_stories():
     sets = [(name, record) for name in data.STORY_SETS for record in data.load(name, "dev")]
     labels = [f"{name} {record['label']}" for name, record in sets]
@@ -150,15 +147,17 @@ def test_all_the_news_sets_as_one_stream_keep_their_stories():
     assert metrics.b3(labels, clusters).f1 > 0.8
 
 
-@shared
+@needs_data
+@pytest.mark.parametrize("titles_alone", [False, True])
 @pytest.mark.parametrize("name", ["uci_news", "allsides", "gun_violence"])
-def test_no_story_swallows_a_sparse_feed_without_times(name):
+def test_no_story_swallows_a_sparse_feed_without_times(name, titles_alone):
     records = data.load(name, "dev")
-    stories = Clusterer(fields={"time": ""}).add_many(records).story
+    items = [r.get("title") or r["text"] for r in records] if titles_alone else records
+    stories = Clusterer(fields={"time": ""}).add_many(items).story
     assert np.bincount(stories).max() < 0.08 * len(records)
 
 
-@shared
+@needs_data
 def test_granularity_moves_smoothly_where_one_story_fills_the_stream():
     records = data.load("crisislex", "dev")
     labels = [record["label"] for record in records]
@@ -183,7 +182,7 @@ def test_a_vectorisers_output_is_clustered_with_no_threshold():
     assert metrics.b3(LABELS, found).f1 > 0.8
 
 
-@shared
+@needs_data
 def test_long_articles_join_though_most_of_their_words_are_off_the_story():
     rng, items, labels = np.random.default_rng(0), [], []
     filler = " ".join(record["text"] for record in data.load("uci_news", "dev")).split()

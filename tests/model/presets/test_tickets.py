@@ -8,6 +8,7 @@ import pytest
 
 from bench import data
 from l3m_fast import Clusterer, metrics
+from tests.shared_data import needs_data
 
 DAY = 86400
 TICKETS = [
@@ -63,7 +64,7 @@ def test_an_encoder_reads_only_the_subject_and_its_paraphrases_join():
     assert read[2] == "Export broken the CSV export in my account is empty"
 
 
-@pytest.mark.skipif(not data.DATA.exists(), reason="the shared data is not beside the checkout")
+@needs_data
 def test_most_real_reports_are_left_alone():
     records = data.load("apache_bugs", "dev")
     found = Clusterer("tickets").add_many(records)
