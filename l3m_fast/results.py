@@ -143,7 +143,10 @@ class Assignments:
             survivor = int(self.cluster[row])
             known.update(dict.fromkeys(self.merged[row], known.get(survivor, survivor)))
         story = self._story.copy()
-        rows = np.flatnonzero(np.isin(story, [id for known in leads_to.values() for id in known]))
+        if not leads_to:
+            return story
+        absorbed = np.sort([id for known in leads_to.values() for id in known])
+        rows = np.flatnonzero(absorbed.take(absorbed.searchsorted(story), mode="clip") == story)
         story[rows] = [
             leads_to.get(canonical(self.key[row]) if self.key else None, {}).get(id, id)
             for row, id in zip(rows.tolist(), story[rows].tolist(), strict=True)

@@ -255,6 +255,8 @@ def _from_epoch(count: float) -> float:
 
 def _from_epochs(column: Column) -> NDArray[np.float64] | None:
     counts = np.asarray(column, np.float64)
+    if (np.abs(counts) < _UNITS[0][0]).all():  # plain seconds, the usual case
+        return counts.copy()
     # The sizes of 202603141530, and of the same with seconds and with milliseconds.
     if any(((counts >= 19 * size) & (counts < 21 * size)).any() for size in (1e10, 1e12, 1e15)):
         return None

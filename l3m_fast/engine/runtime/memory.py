@@ -22,6 +22,8 @@ T = TypeVar("T")
 _realloc = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)(
     ("PyMem_RawRealloc", ctypes.pythonapi)
 )
+_ANY_LENGTH = ctypes.c_char * (1 << 48)
+"""One type for all views: ctypes takes tens of microseconds to make one for each length."""
 
 
 def _allocate(address: int, size: int) -> int:
@@ -87,10 +89,8 @@ class Vec(Generic[T]):
 
     def view(self) -> NDArray[Any]:
         """The elements as an array, valid until the next growth. Python only."""
-        memory: Any = (ctypes.c_char * (len(self) * size_of(self._type))).from_address(
-            self._header[0]
-        )
-        return np.frombuffer(memory, _dtype(self._type))
+        memory: Any = _ANY_LENGTH.from_address(self._header[0])
+        return np.frombuffer(memory, _dtype(self._type), len(self))
 
     def assign(self, values: ArrayLike) -> None:
         """Replace the numbers. Python only."""
