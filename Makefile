@@ -55,7 +55,7 @@ quality: $(VENV)/has-bench ## Score us beside the peers on the labelled sets; AR
 	$(BIN)/python -m bench.quality $(ARGS)
 	$(BIN)/python -m bench.operations
 
-presets: $(VENV)/has-bench ## Retrain the shipped models from the labelled sets; ARGS=news for one
+presets: $(VENV)/has-bench ## Retrain the shipped models from the labelled sets, in up to 16 GB; ARGS=news for one
 	$(BIN)/python -m bench.presets $(ARGS)
 
 bench-scaling: $(VENV)/has-bench ## Time two Dask workers against one thread, and project to more cores

@@ -174,14 +174,17 @@ def dated(feed: Feed, rng: Rng) -> Feed:
     return sorted(timed, key=lambda record: record["time"])
 
 
+def paced(feed: Feed, rng: Rng, fastest: float, slowest: float) -> Feed:
+    """Half of the time, with times at one pace. That is a mean gap between two limits."""
+    if rng.random() >= 0.5:
+        return feed
+    times = np.cumsum(rng.exponential(log_uniform(rng, fastest, slowest), len(feed))).tolist()
+    return [record | {"time": time} for record, time in zip(feed, times, strict=True)]
+
+
 def with_small_ones_dated(feeds: Pool, rng: Rng) -> Pool:
     """Give half of the tiny feeds times, or every dated start would be that of a long feed."""
-
-    def paced(feed: Feed) -> Feed:
-        times = np.cumsum(rng.exponential(log_uniform(rng, 10, DAY / 4), len(feed))).tolist()
-        return [record | {"time": time} for record, time in zip(feed, times, strict=True)]
-
-    return [(name, paced(f) if len(f) < 25 and rng.random() < 0.5 else f) for name, f in feeds]
+    return [(name, paced(f, rng, 10, DAY / 4) if len(f) < 25 else f) for name, f in feeds]
 
 
 def varied(

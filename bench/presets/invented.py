@@ -1,6 +1,7 @@
 """Feeds of made-up words, for kinds of stream that the labelled sets have few of."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -81,6 +82,26 @@ def generated(rng: Rng, count: int) -> Feed:
             *(len(words) ** rng.random(common) - 1).astype(int),
         ]
         feed.append({"text": " ".join(words[at] for at in picks), "label": str(story)})
+    return feed
+
+
+def firehose(rng: Rng, count: int) -> Feed:
+    """Very many small stories that come and go, in short texts whose words others use too."""
+    size = int(feeds.log_uniform(rng, 10_000, 80_000))
+    words = [letters(rng, n, n + 2) for n in 2 + np.log(np.arange(size) + 1).astype(int) // 2]
+    per_story, lasting = feeds.log_uniform(rng, 2, 30), feeds.log_uniform(rng, 100, 5000)
+    own, common, named = rng.integers(3, 9), rng.uniform(1, 6), rng.uniform(0.1, 0.5)
+
+    @cache
+    def topic(story: int) -> list[str]:
+        places = size ** rng.uniform(0.35, 1, 2 * own)
+        return [letters(rng, 5, 9) if rng.random() < named else words[int(at)] for at in places]
+
+    feed = []
+    for story in (np.arange(count) - rng.exponential(lasting, count)) // per_story:
+        picks = [topic(story)[at] for at in rng.integers(2 * own, size=2 + rng.poisson(own - 1))]
+        picks += [words[int(at) - 1] for at in size ** rng.random(rng.poisson(common))]
+        feed.append({"text": " ".join(rng.permutation(picks)), "label": str(story)})
     return feed
 
 

@@ -18,7 +18,8 @@ SHORT = ("ecbplus", "uci_news_dense", "googlenews_ts")
 WHOLE = ("allsides", "gun_violence", "vietnamese_mds")
 ENGLISH_PROSE = ("ecbplus", "allsides", "gun_violence")
 CASED = (*CRAWLED, *ENGLISH_PROSE)
-UNTRANSLATED = ("vietnamese_mds", "generated", "sentences", "bursts", "alike")
+PACED = ("generated", "firehose", "trades")
+UNTRANSLATED = ("vietnamese_mds", "generated", "firehose", "sentences", "bursts", "alike")
 OFTEN_TRANSLATED = ("allsides", "gun_violence", "uci_news", "beats", "excerpts", "handfuls")
 TEXT = {"kind": "text", "tokeniser": 2, "floor": 0.25}
 STEMS = TEXT | {"terms": "stems", "limit": 150, "boilerplate": True}
@@ -97,7 +98,10 @@ def made_up(sets: dict[str, Feed], rng: Rng) -> Pool:
     pool += [("sentences", invented.sentences(rng)) for _ in range(2500)]
     counts = [int(feeds.log_uniform(rng, 5, 2000)) for _ in range(60)]
     counts += range(4000, 24_000, 6000)
-    return pool + [("generated", invented.generated(rng, count)) for count in counts]
+    pool += [("generated", invented.generated(rng, count)) for count in counts]
+    pool += [("firehose", invented.firehose(rng, count)) for count in (5000, 15_000, 40_000) * 3]
+    # Or only a live event would ever come in fast.
+    return [(n, feeds.paced(f, rng, 0.2, 300) if n in PACED else f) for n, f in pool]
 
 
 def training_feeds(data: Path, sets: Sequence[str], rng: Rng) -> Pool:

@@ -20,6 +20,7 @@ COUNTS = {
     "articles": 4,
     "titles": 1.5,
     "bursts": 2,
+    "apache_bugs": 0.5,
 }
 
 
@@ -47,6 +48,21 @@ def small_feeds(data: Path, rng: Rng) -> Pool:
     return pool
 
 
+def beats(data: Path, rng: Rng) -> Pool:
+    """Long feeds of titles on one subject, which a single story might swallow."""
+    pool = []
+    for name in ("gun_violence", "allsides", "apache_bugs"):
+        records = [r for r in load(name, "train", data) if r["title"]][:3000]
+        titles = [{"text": r["title"], "label": r["label"], "time": r["time"]} for r in records]
+        for encoder in EMBEDDED:
+            embedded = with_vectors(titles, encoder)
+            for turn in range(6):
+                part = embedded[rng.integers(len(titles) - 300) :][: rng.integers(100, 1500)]
+                part = feeds.paced(feeds.untimed(part), rng, 0.2, 3000) if turn > 1 else part
+                pool.append((f"beats {name}", part))
+    return pool
+
+
 def training_feeds(data: Path, rng: Rng) -> Pool:
     pool = []
     for encoder in EMBEDDED:
@@ -62,7 +78,7 @@ def training_feeds(data: Path, rng: Rng) -> Pool:
     translated = {"articles": articles, "titles": titles}
     sets = {name: with_vectors(records, MULTILINGUAL) for name, records in translated.items()}
     pool += [(f"translated {n}", feed) for n, feed in feeds.varied(sets, rng, 8000)]
-    return feeds.with_small_ones_dated(pool + small_feeds(data, rng), rng)
+    return feeds.with_small_ones_dated(pool + small_feeds(data, rng) + beats(data, rng), rng)
 
 
 def build(data: Path) -> Model:

@@ -9,6 +9,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 
 from bench import data
+from bench import streams as generated
 from l3m_fast import Clusterer, metrics
 from l3m_fast.sklearn import StreamClustering
 from tests.shared_data import needs_data
@@ -112,7 +113,8 @@ def test_granularity_makes_clusters_finer_or_coarser():
     assert counts[0] < counts[1] < counts[2]
 
 
-def test_no_cluster_swallows_a_long_synthetic_feed():
+@pytest.mark.parametrize("gap", [None, 1])
+def test_no_cluster_swallows_a_long_synthetic_feed(gap):
     rng = np.random.default_rng(0)
     labels = np.arange(40_000) // 20 + rng.integers(50, size=40_000)
     topics = rng.integers(50_000, size=(labels.max() + 1, 8))
@@ -122,9 +124,14 @@ def test_no_cluster_swallows_a_long_synthetic_feed():
             rng.zipf(1.3, (40_000, 5)),
         ]
     )
-    clusters = Clusterer().add_many([" ".join(f"w{w}" for w in row) for row in words]).story
+    texts = [" ".join(f"w{w}" for w in row) for row in words]
+    clusters = Clusterer().add_many(texts, times=gap and 1.7e9 + gap * np.arange(40_000)).story
     assert np.bincount(clusters).max() < 200
     assert metrics.b3(labels, clusters).f1 > 0.85
+
+
+def test_no_story_swallows_a_fast_feed_of_small_ones():
+    assert np.bincount(Clusterer().add_many(generated.records(60_000)).story).max() < 100
 
 
 @pytest.mark.parametrize("offset", [0, 2, 4])
