@@ -5,8 +5,11 @@ import shutil
 import numpy as np
 import pytest
 
+from bench import data
+from l3m_fast import Clusterer
 from l3m_fast.embed import load_encoder
 from l3m_fast.embed.model_files import ModelFiles
+from tests.shared_data import needs_data
 
 pytest.importorskip("onnxruntime", reason="needs the embed extra")
 
@@ -144,3 +147,10 @@ def test_a_folder_without_a_model_is_refused(tmp_path):
         load_encoder(tmp_path)
     with pytest.raises(ValueError, match="is not a folder"):
         load_encoder(tmp_path / "absent")
+
+
+@needs_data
+@pytest.mark.parametrize("name", ["gun_violence", "allsides"])
+def test_no_story_swallows_embedded_titles_on_one_beat(encoder, name):
+    titles = [record["title"] for record in data.load(name, "dev") if record["title"]]
+    assert np.bincount(Clusterer(embed=encoder).add_many(titles).story).max() < 0.08 * len(titles)
