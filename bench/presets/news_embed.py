@@ -88,7 +88,7 @@ def build(data: Path) -> Model:
         Model.from_dict(LINKS),
         pool,
         COUNTS,
-        shift=-0.3,
+        shift=0.0,
         shortlist=24,
         candidates=5,
         share=0.01,
