@@ -16,18 +16,17 @@ def made_up(style: int, rng: Rng) -> str:
     return [word, word.title(), f"{word[:3]}{rng.integers(99)}", str(rng.integers(9999))][style]
 
 
-def bursts(records: Feed, rng: Rng, longest: int = 3000) -> Feed:
+def bursts(records: Feed, rng: Rng) -> Feed:
     """A few texts, each repeated with some words of its own: alone, or in or after other news."""
     others = feeds.some_days([r | {"day": r.get("time", "")[:10]} for r in records], rng)
     start, found = rng.integers(len(others)), []
-    size = int(feeds.log_uniform(rng, 10, longest / 2)) * (rng.random() < 0.7)
-    others = others[start : start + size]
+    others = others[start : start + int(feeds.log_uniform(rng, 10, 1500)) * (rng.random() < 0.7)]
     words = " ".join(record["text"] for record in records[:2000]).split()
     for at in rng.integers(len(records), size=rng.choice([1, 1, 2, 4])):
         text, burst = records[at]["text"], []
-        most, before = rng.integers(1, 3 + len(text.split()) // 5), rng.random() < 0.5
+        most, before = rng.integers(1, 2 + len(text.split()) // 4), rng.random() < 0.5
         styles = rng.integers(5, size=most) if rng.random() < 0.5 else [rng.integers(5)] * most
-        for _ in range(int(feeds.log_uniform(rng, 20, longest))):
+        for _ in range(int(feeds.log_uniform(rng, 20, 3000))):
             own = [made_up(s, rng) if s < 4 else words[rng.integers(len(words))] for s in styles]
             parts = [*own, text] if before else [text, *own]
             burst.append(records[at] | {"text": " ".join(parts), "burst": True})

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from bench.data import text_of
-from bench.presets.feeds import WORD, Feed, Rng, log_uniform, reworded, stories
+from bench.presets.feeds import WORD, Feed, Rng, log_uniform, reworded, shuffled, stories
 from bench.presets.languages import letters
 
 _LEAD = 600
@@ -38,6 +38,30 @@ def _renamed(items: Feed, names: frozenset[str], main: str, rng: Rng) -> Feed:
         return (name if kept else letters(rng, len(name), len(name))).title()
 
     return reworded(items, lambda word: other(word.lower()) if word.lower() in names else word)
+
+
+def formulas(records: Feed, names: frozenset[str], rng: Rng) -> Feed:
+    """Headlines of one pattern, each about someone else: alone, or among other news.
+
+    Each takes a story's names out of its first item. Some then get more of its items, named alike.
+    """
+    found = [
+        (story, counts.most_common(1)[0][0])
+        for story in stories(records)
+        if (counts := _count_names(story[:1], names)) and counts.total() <= 3
+    ]
+    feed = []
+    for at in rng.integers(len(found), size=rng.integers(1, 4)):
+        story, main = found[at]
+        told = [story[0], *(r for r in story[1:20] if main in _count_names([r], names))]
+        for twin in range(int(log_uniform(rng, 2, 12))):
+            more = rng.permutation(len(told) - 1)[: rng.integers(4) * (rng.random() < 0.4)] + 1
+            items = _renamed([told[0], *(told[place] for place in more)], names, main, rng)
+            feed += [r | {"label": f"{r['label']} {twin}"} for r in items]
+    if rng.random() < 0.4:
+        used, size = {record["label"].split()[0] for record in feed}, int(log_uniform(rng, 3, 200))
+        feed += [r for r in records[rng.integers(len(records)) :][:size] if r["label"] not in used]
+    return shuffled(feed, rng)
 
 
 def with_strays(feed: Feed, names: frozenset[str], rng: Rng) -> Feed:

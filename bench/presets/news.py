@@ -10,7 +10,7 @@ from bench.presets import feeds, invented, recut
 from bench.presets.common_words import common_words
 from bench.presets.feeds import CRAWLED, Feed, Pool, Rng
 from bench.presets.languages import translated
-from bench.presets.lookalikes import names_in, with_lookalikes, with_strays
+from bench.presets.lookalikes import formulas, names_in, with_lookalikes, with_strays
 from l3m_fast import Model
 
 PROSE = ("ecbplus", "vietnamese_mds")
@@ -64,6 +64,9 @@ def from_sets(sets: dict[str, Feed], rng: Rng) -> Pool:
             pool.append((f"alike {name}", with_lookalikes(feed, names, rng)))
     for name, feed in feeds.varied(some(CRAWLED), rng, 15_000):
         pool.append((f"strays {name}", with_strays(feed, names, rng)))
+    for records in some(CRAWLED).values():
+        for start in rng.integers(len(records) - 400, size=400):
+            pool.append(("formulas", formulas(records[start : start + 400], names, rng)))
     for records in some(PROSE).values():
         pool += [("clauses", feed) for feed in recut.clauses(records, rng)]
     short = some(SHORT).values()
@@ -87,9 +90,6 @@ def made_up(sets: dict[str, Feed], rng: Rng) -> Pool:
     headlines = [sets[name] for name in CRAWLED if name in sets]
     for feed in (invented.bursts(records, rng) for records in headlines for _ in range(40)):
         pool.append(("bursts", feeds.dated(feed, rng) if rng.random() < 0.4 else feed))
-    # A burst that starts in pieces stays so, which makes its first items the ones to learn.
-    for records in headlines:
-        pool += [("bursts starting", invented.bursts(records, rng, 60)) for _ in range(250)]
     everyday = recut.everyday_words([sets[name] for name in ENGLISH_PROSE if name in sets])
     for records in (*(sets[name] for name in SHORT if name in sets), *headlines):
         pool += [("set phrases", recut.phrased(records, everyday, rng)) for _ in range(250)]
