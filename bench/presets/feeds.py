@@ -45,6 +45,17 @@ TIME_GAP = {
 """Level for three days, so that old look-alikes do not crowd the shortlist."""
 
 
+def within_the_horizon(model: Model) -> Model:
+    """The model, with TIME_GAP falling so far from 24 days to 48 that no link is listed.
+
+    Training meets few such links, so what the join scorer makes of them is left to chance.
+    """
+    fields = model.to_dict()
+    (gap,) = (signal for signal in fields["signals"] if signal["kind"] == "gap")
+    gap["weights"] = [*gap["weights"][:-4], -20, -20, -20, -20]
+    return Model.from_dict(fields)
+
+
 def log_uniform(rng: Rng, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 

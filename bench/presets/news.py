@@ -118,11 +118,12 @@ def training_feeds(data: Path, sets: Sequence[str], rng: Rng) -> Pool:
 def build(data: Path, sets: Sequence[str] = STORY_SETS) -> Model:
     rng = np.random.default_rng(0)
     pool = training_feeds(data, sets, rng)
-    return feeds.trained(
+    model = feeds.trained(
         Model.from_dict(LINKS),
         pool,
         COUNTS,
         rounds=8,
+        shift=0.2,
         labelled=35_000,
         units=64,
         rival=-2.0,
@@ -131,3 +132,4 @@ def build(data: Path, sets: Sequence[str] = STORY_SETS) -> Model:
         share=0.05,
         common=common_words(LONG, sets, data),
     )
+    return feeds.within_the_horizon(model)

@@ -115,7 +115,7 @@ def training_feeds(data: Path, rng: Rng) -> Pool:
 def build(data: Path) -> Model:
     rng, links = np.random.default_rng(0), Model.from_dict(LINKS)
     pool = training_feeds(data, rng)
-    return feeds.trained(
+    model = feeds.trained(
         links,
         pool,
         COUNTS,
@@ -124,3 +124,4 @@ def build(data: Path) -> Model:
         share=0.01,
         floor=floor_at(links, 0.22),
     )
+    return feeds.within_the_horizon(model)

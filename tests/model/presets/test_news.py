@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 from bench import data
 from bench import streams as generated
-from l3m_fast import Clusterer, metrics
+from l3m_fast import Clusterer, Model, metrics
 from l3m_fast.sklearn import StreamClustering
 from tests.shared_data import needs_data
 
@@ -97,6 +97,21 @@ def test_a_story_over_three_days_stays_one_cluster():
         item | {"time": 1.7e9 + 3 * DAY * at / (len(story) - 1)} for at, item in enumerate(story)
     ]
     assert len(set(Clusterer().add_many(others + spread).cluster[len(others) :])) == 1
+
+
+@pytest.mark.parametrize("days", [45, 100, 365])
+@pytest.mark.parametrize("model", ["news", "news-embed", "vectors"])
+def test_the_same_subject_many_weeks_later_is_another_story(model, days):
+    rng = np.random.default_rng(0)
+    centres = {label: rng.normal(size=64) for label in LABELS}
+    items = [
+        {"text": item["text"], "vector": centres[item["label"]] + 0.3 * rng.normal(size=64)}
+        | {"time": 1.7e9 + 60 * at + later * DAY}
+        for later in (0, days)
+        for at, item in enumerate(FEED)
+    ]
+    stories = Clusterer(Model.preset(model).replace(embed=None)).add_many(items).story
+    assert not {*stories[: len(FEED)]} & {*stories[len(FEED) :]}
 
 
 @pytest.mark.parametrize("content", [{"text": "ok"}, {"text": "?!"}, {"vector": [1, 2, 3]}])
