@@ -31,7 +31,6 @@ Feed = list[Record]
 Pool = list[tuple[str, Feed]]
 """Feeds, each with the name of its kind."""
 Rng = np.random.Generator
-Rewording = Callable[[str], str]
 WORD = re.compile(r"[^\W\d_]+")
 _WORD_OR_LINK = re.compile(rf"(https?://\S+|@\w+|\bRT\b)|{WORD.pattern}")
 _READ = 3000
@@ -45,7 +44,7 @@ TIME_GAP = {
 """Level for three days, so that old look-alikes do not crowd the shortlist."""
 
 
-def within_the_horizon(model: Model) -> Model:
+def _within_the_horizon(model: Model) -> Model:
     """The model, with TIME_GAP falling so far from 24 days to 48 that no link is listed.
 
     Training meets few such links, so what the join scorer makes of them is left to chance.
@@ -67,7 +66,7 @@ def stories(feed: Feed) -> list[Feed]:
     return list(by_label.values())
 
 
-def reworded(feed: Feed, change: Rewording) -> Feed:
+def reworded(feed: Feed, change: Callable[[str], str]) -> Feed:
     """With each word changed, other than in links and handles."""
 
     def rewritten(text: str) -> str:
@@ -289,7 +288,7 @@ def trained(
     rival: float | None = None,
     **sizes: object,
 ) -> Model:
-    """The join and merge scorers over a fixed link scorer.
+    """The join and merge scorers over a fixed link scorer, which has TIME_GAP.
 
     `shift` moves the threshold, as the dev splits chose. `labelled` and `units` are as in
     `fit_join`. `rival` and `sizes` are fields of the merge scorer and of the join scorer.
@@ -308,4 +307,4 @@ def trained(
     )
     if rival is not None:
         model = model.replace(merge=model.to_dict()["merge"] | {"rival": rival})
-    return joining.shifted(joining.calibrated(model, corpus), shift)
+    return _within_the_horizon(joining.shifted(joining.calibrated(model, corpus), shift))

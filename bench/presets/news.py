@@ -84,7 +84,7 @@ def from_sets(sets: dict[str, Feed], rng: Rng) -> Pool:
     return pool
 
 
-def made_up(sets: dict[str, Feed], rng: Rng) -> Pool:
+def generated_feeds(sets: dict[str, Feed], rng: Rng) -> Pool:
     """Feeds whose stories, or whose shared phrases, are generated."""
     pool = []
     headlines = [sets[name] for name in CRAWLED if name in sets]
@@ -100,13 +100,13 @@ def made_up(sets: dict[str, Feed], rng: Rng) -> Pool:
     counts += range(4000, 24_000, 6000)
     pool += [("generated", invented.generated(rng, count)) for count in counts]
     pool += [("firehose", invented.firehose(rng, count)) for count in (5000, 15_000, 40_000) * 3]
-    # Or only a live event would ever come in fast.
+    # Without fast feeds of small stories, the scorer takes any fast feed for one live event.
     return [(n, feeds.paced(f, rng, 0.2, 300) if n in PACED else f) for n, f in pool]
 
 
 def training_feeds(data: Path, sets: Sequence[str], rng: Rng) -> Pool:
     loaded = {name: load(name, "train", data) for name in sets}
-    pool = feeds.with_small_ones_dated(from_sets(loaded, rng) + made_up(loaded, rng), rng)
+    pool = feeds.with_small_ones_dated(from_sets(loaded, rng) + generated_feeds(loaded, rng), rng)
     return pool + [
         (f"translated {name}", translated(feed[:1500], rng))
         for name, feed in pool
@@ -118,12 +118,12 @@ def training_feeds(data: Path, sets: Sequence[str], rng: Rng) -> Pool:
 def build(data: Path, sets: Sequence[str] = STORY_SETS) -> Model:
     rng = np.random.default_rng(0)
     pool = training_feeds(data, sets, rng)
-    model = feeds.trained(
+    return feeds.trained(
         Model.from_dict(LINKS),
         pool,
         COUNTS,
         rounds=8,
-        shift=0.2,
+        shift=0.2,  # at 0.15, a short stream splits two wordings of one headline
         labelled=35_000,
         units=64,
         rival=-2.0,
@@ -132,4 +132,3 @@ def build(data: Path, sets: Sequence[str] = STORY_SETS) -> Model:
         share=0.05,
         common=common_words(LONG, sets, data),
     )
-    return feeds.within_the_horizon(model)

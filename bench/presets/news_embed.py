@@ -94,4 +94,4 @@ def build(data: Path) -> Model:
         share=0.01,
         common=common_words(news.LONG, STORY_SETS, data),
     )
-    return feeds.within_the_horizon(model).replace(embed=MINILM)
+    return model.replace(embed=MINILM)

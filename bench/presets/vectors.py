@@ -115,7 +115,7 @@ def training_feeds(data: Path, rng: Rng) -> Pool:
 def build(data: Path) -> Model:
     rng, links = np.random.default_rng(0), Model.from_dict(LINKS)
     pool = training_feeds(data, rng)
-    model = feeds.trained(
+    return feeds.trained(
         links,
         pool,
         COUNTS,
@@ -124,4 +124,3 @@ def build(data: Path) -> Model:
         share=0.01,
         floor=floor_at(links, 0.22),
     )
-    return feeds.within_the_horizon(model)
